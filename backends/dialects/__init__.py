@@ -1,0 +1,1 @@
+"""The spelling of each kernel language."""

@@ -1,0 +1,1 @@
+"""From a Plan to a kernel, for any target. docs/architecture.md has the map."""

@@ -1,0 +1,64 @@
+"""Kernels, as a schedule hands them to a dialect and to a runtime. A module holds one kernel."""
+
+from dataclasses import dataclass, field
+
+from .code import Code
+
+ENTRY = "ceed_kernel"
+"""The name of every module's entry point."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    type: str
+    """"real", "int" (32 bits) or "index" (64 bits). Integers that are passed by value are always "index"."""
+    pointer: bool = False
+    writable: bool = False
+    restrict: bool = True
+    """No other pointer reaches memory that is written through this one, or the other way round."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """An inline helper that returns nothing. Its pointers point to a thread's own arrays."""
+
+    name: str
+    parameters: str
+    body: Code
+
+
+@dataclass
+class Kernel:
+    dtype: str
+    arguments: list[Argument]
+    functions: list[Function]
+
+
+@dataclass
+class LanesKernel(Kernel):
+    """Runs once for each task number, as `int ceed_kernel(const word *arguments, int64_t task)`.
+
+    A word is 8 bytes: an address, an int64, or a double (also where `real` is float). The result is 0, or 1 if
+    memory ran out.
+    """
+
+    lanes: int
+    body: Code
+
+
+@dataclass
+class BlocksKernel(Kernel):
+    """Runs in a 1D grid of 1D blocks. The code can use `block` (an index) and `thread` (an int).
+
+    There is a barrier between two phases and nowhere else, and only `tile` and `private` outlive a phase.
+    """
+
+    threads: int
+    phases: list[Code]
+    shared: int = 0
+    """The length of `real tile[]`, which a block's threads share."""
+    private: list[str] = field(default_factory=list)
+    """Declarations, without the semicolon, of each thread's own values that outlive a phase."""
+    resident_blocks: int = 1
+    """The compiler should leave registers for this many blocks on a multiprocessor."""

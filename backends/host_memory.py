@@ -1,0 +1,56 @@
+"""The memory of backends that run on the host."""
+
+from typing import Any
+
+import numpy as np
+
+from ..interface.backend import Buffer
+from ..interface.errors import CeedError
+
+_CACHE_LINE = 64
+
+
+def _buffer(array: np.ndarray) -> Buffer:
+    return Buffer(array, array.__array_interface__["data"][0], array.nbytes)
+
+
+class HostMemory:
+    on_host = True
+
+    def allocate(self, length: int, dtype: np.dtype) -> Buffer:
+        size = length * dtype.itemsize
+        try:
+            raw = _buffer(np.empty(size + _CACHE_LINE, np.uint8))
+        except MemoryError:
+            raise CeedError(f"there is not enough memory for {length} numbers of {dtype}") from None
+        return _buffer(raw.handle[-raw.address % _CACHE_LINE :][:size].view(dtype))
+
+    def zero(self, buffer: Buffer) -> None:
+        buffer.handle.fill(0)
+
+    def upload(self, buffer: Buffer, array: np.ndarray) -> None:
+        buffer.handle[:] = array
+
+    def download(self, buffer: Buffer, array: np.ndarray) -> None:
+        array[:] = buffer.handle
+
+    def is_native(self, array: object) -> bool:
+        return isinstance(array, np.ndarray)
+
+    def to_host(self, array: Any) -> np.ndarray:
+        return array
+
+    def adopt(self, what: str, array: Any, dtype: np.dtype, share: bool) -> Buffer:
+        return _buffer(array if share else np.array(array, dtype, order="C").reshape(-1))
+
+    def view(self, what: str, array: Any, dtype: np.dtype) -> Buffer:
+        return _buffer(np.require(array, dtype, "CA").reshape(-1))
+
+    def expose(self, buffer: Buffer) -> np.ndarray:
+        return buffer.handle
+
+    def expect_writes(self) -> None:
+        """The caller's writes are already done."""
+
+    def synchronize(self) -> None:
+        """Kernels on the host have finished when their call returns."""

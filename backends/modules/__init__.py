@@ -1,0 +1,1 @@
+"""Where compiled modules come from."""

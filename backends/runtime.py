@@ -1,0 +1,34 @@
+"""What a generated backend needs from an API."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from ..interface.backend import Buffer, Memory
+from .dialects.dialect import Dialect
+from .generator.kernel import Kernel
+from .target import Target
+
+Launch = Callable[[int, Sequence[Buffer | int | float]], None]
+"""Runs a kernel on a positive number of blocks or tasks, with a value for each of its arguments."""
+
+
+class Compiler(Protocol):
+    """Needs no device."""
+
+    target: Target
+    dialect: Dialect
+    identity: str
+    """Its name, version and flags: all that decides its output besides the source and the target."""
+
+    def compile(self, source: str) -> bytes: ...
+
+
+class Runtime(Protocol):
+    resource: str
+    device: str
+    identity: object
+    """Equal for runtimes that can use each other's buffers, in order."""
+    memory: Memory
+    compiler: Compiler
+
+    def load(self, module: bytes, kernel: Kernel) -> Launch: ...

@@ -1,0 +1,1 @@
+"""One small runtime for each API: allocate, copy, compile, load, launch, wait."""

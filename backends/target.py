@@ -1,0 +1,23 @@
+"""All that the generator knows about a device."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    """The real architecture, as in sm_90; never the word "native"."""
+    schedule: Literal["lanes", "blocks"]
+    vector_bytes: int = 16
+    """Lanes: the width of a SIMD register."""
+    warp: int = 32
+    """Blocks: threads that run in step."""
+    threads: int = 1024
+    """Blocks: the most threads in a block."""
+    shared_bytes: int = 48 * 1024
+    """Blocks: the most shared memory in a block."""
+    registers: int = 65536
+    """Blocks: 32-bit registers that the blocks on one multiprocessor share."""
+    atomics: bool = True
+    """Blocks: whether floating-point numbers can be added atomically."""

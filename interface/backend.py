@@ -1,0 +1,92 @@
+"""What the objects need from a backend."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from .index_map import IndexMap
+from .plan import Plan, VectorPlan
+
+
+class Buffer:
+    """Memory that a backend's kernels can reach. `address` is 0 where an API hides addresses."""
+
+    __slots__ = ("address", "handle", "nbytes")
+
+    def __init__(self, handle: Any, address: int, nbytes: int) -> None:
+        self.handle, self.address, self.nbytes = handle, address, nbytes
+
+    def overlaps(self, other: "Buffer") -> bool:
+        if not self.address:
+            return self is other and self.nbytes > 0
+        return self.address < other.address + other.nbytes and other.address < self.address + self.nbytes
+
+
+class Memory(Protocol):
+    """One device's memory. Every call takes effect in order with the kernels."""
+
+    on_host: bool
+    """A buffer's handle is a NumPy array, and nothing ever has to be copied."""
+
+    def allocate(self, length: int, dtype: np.dtype) -> Buffer: ...
+
+    def zero(self, buffer: Buffer) -> None: ...
+
+    def upload(self, buffer: Buffer, array: np.ndarray) -> None:
+        """Copy a contiguous array, which the caller may change as soon as this returns."""
+
+    def download(self, buffer: Buffer, array: np.ndarray) -> None: ...
+
+    def is_native(self, array: object) -> bool:
+        """Whether this is an array in the device's memory."""
+
+    def to_host(self, array: Any) -> np.ndarray:
+        """A native array's values."""
+
+    def adopt(self, what: str, array: Any, dtype: np.dtype, share: bool) -> Buffer:
+        """A buffer over a native array if `share`, else over a converted copy of it."""
+
+    def view(self, what: str, array: Any, dtype: np.dtype) -> Buffer:
+        """A buffer to read a native array through: over the array itself if it has the right form."""
+
+    def expose(self, buffer: Buffer) -> Any:
+        """A flat native array over the buffer, in order with the caller's own work on the device."""
+
+    def expect_writes(self) -> None:
+        """Put later kernels behind whatever the caller has done to arrays from `expose`."""
+
+    def synchronize(self) -> None: ...
+
+
+class BoundOperator(Protocol):
+    def __call__(
+        self, inputs: Sequence[Buffer], outputs: Sequence[Buffer], add: Sequence[bool], parameters: Buffer
+    ) -> None:
+        """Add to each output, or overwrite it. One that is overwritten is exactly as long as its maps say."""
+
+
+class BoundVectorKernel(Protocol):
+    def __call__(
+        self, length: int, inputs: Sequence[Buffer], outputs: Sequence[Buffer], scalars: Sequence[float]
+    ) -> float:
+        """Return the reduction, if the plan has one. An output may also be an input."""
+
+
+class Backend(Protocol):
+    resource: str
+    """The name of what really runs."""
+    device: str
+    """The hardware, in words."""
+    identity: object
+    """Objects can be used together if their backends have equal identities."""
+    memory: Memory
+
+    def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator: ...
+
+    def source(self, plan: Plan) -> str: ...
+
+    def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel: ...
+
+    def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
+        """Where each entry of data with the backend's own strides lies, as [element, component, node]."""

@@ -1,0 +1,74 @@
+"""libCEED's constants, with its names and values."""
+
+from enum import Enum, IntEnum
+
+
+class MemType(IntEnum):
+    MEM_HOST = 0
+    MEM_DEVICE = 1
+
+
+class CopyMode(IntEnum):
+    COPY_VALUES = 0
+    USE_POINTER = 1
+    OWN_POINTER = 2
+
+
+class NormType(IntEnum):
+    NORM_1 = 0
+    NORM_2 = 1
+    NORM_MAX = 2
+
+
+class TransposeMode(IntEnum):
+    NOTRANSPOSE = 0
+    TRANSPOSE = 1
+
+
+class EvalMode(IntEnum):
+    EVAL_NONE = 0
+    EVAL_INTERP = 1
+    EVAL_GRAD = 2
+    EVAL_WEIGHT = 16
+
+
+class QuadMode(IntEnum):
+    GAUSS = 0
+    GAUSS_LOBATTO = 1
+
+
+class Topology(IntEnum):
+    """The dimension is in the upper 16 bits."""
+
+    LINE = 1 << 16 | 0
+    TRIANGLE = 2 << 16 | 1
+    QUAD = 2 << 16 | 2
+    TET = 3 << 16 | 3
+    PYRAMID = 3 << 16 | 4
+    PRISM = 3 << 16 | 5
+    HEX = 3 << 16 | 6
+
+
+class Marker(Enum):
+    """What stands in for an object in a call."""
+
+    VECTOR_ACTIVE = "active"
+    VECTOR_NONE = "no vector"
+    ELEMRESTRICTION_NONE = "no restriction"
+    BASIS_NONE = "no basis"
+    REQUEST_IMMEDIATE = "immediate"
+    REQUEST_ORDERED = "ordered"
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+MEM_HOST, MEM_DEVICE = MemType
+COPY_VALUES, USE_POINTER, OWN_POINTER = CopyMode
+NORM_1, NORM_2, NORM_MAX = NormType
+NOTRANSPOSE, TRANSPOSE = TransposeMode
+EVAL_NONE, EVAL_INTERP, EVAL_GRAD, EVAL_WEIGHT = EvalMode
+GAUSS, GAUSS_LOBATTO = QuadMode
+LINE, TRIANGLE, QUAD, TET, PYRAMID, PRISM, HEX = Topology
+VECTOR_ACTIVE, VECTOR_NONE, ELEMRESTRICTION_NONE, BASIS_NONE, REQUEST_IMMEDIATE, REQUEST_ORDERED = Marker
+STRIDES_BACKEND = (0, 0, 0)

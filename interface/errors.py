@@ -1,0 +1,9 @@
+"""The library's errors."""
+
+
+class CeedError(Exception):
+    """Base of every error that ceedpy raises."""
+
+
+class BackendUnavailableError(CeedError):
+    """A resource that cannot run on this machine. The message says what to install."""

@@ -1,0 +1,85 @@
+"""Which entry of a vector belongs to each (element, component, node)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .plan import Addressing, RestrictionPlan
+
+MASKED = -1
+
+
+def index_dtype(length: int) -> np.dtype:
+    return np.dtype(np.int32 if length < 2**31 - 2 else np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class IndexMap:
+    """With neither offsets nor strides, the backend chooses the layout."""
+
+    elements: int
+    nodes: int
+    components: int
+    length: int
+    offsets: np.ndarray | None = None
+    """[1, element, node] with `compstride` between components, or [component, element, node]."""
+    compstride: int = 0
+    strides: tuple[int, int, int] | None = None
+    """Between nodes, components and elements."""
+    masked: bool = False
+
+    @property
+    def addressing(self) -> Addressing:
+        if self.offsets is not None:
+            return Addressing.OFFSETS
+        return Addressing.STRIDES if self.strides else Addressing.BACKEND
+
+    @property
+    def entries(self) -> int:
+        return self.elements * self.nodes * self.components
+
+    @property
+    def is_injective(self) -> bool:
+        """Whether it is plain, without looking at offsets, that no entry is named twice."""
+        if self.strides is None:
+            return self.offsets is None
+        reach = 1
+        for stride, count in sorted(zip(self.strides, (self.nodes, self.components, self.elements))):
+            if count > 1 and stride < reach:
+                return False
+            reach += stride * max(count - 1, 0)
+        return True
+
+    def plan(self, number: int) -> RestrictionPlan:
+        wide = self.offsets is not None and index_dtype(self.length) == np.int64
+        return RestrictionPlan(number, self.addressing, self.nodes, self.components, self.masked, wide)
+
+    def indices(self, first: int = 0, last: int | None = None) -> np.ndarray:
+        """A new [element, component, node] array for a range of elements. Not for the backend's layout."""
+        dtype = index_dtype(self.length)
+        component = np.arange(self.components, dtype=dtype)[:, None]
+        if self.offsets is not None:
+            offsets = self.offsets[:, first:last].transpose(1, 0, 2)
+            indices = offsets + component * self.compstride
+            return np.where(offsets < 0, MASKED, indices) if self.masked else indices
+        assert self.strides
+        element = np.arange(*slice(first, last).indices(self.elements))[:, None, None]
+        by_node, by_component, by_element = np.array(self.strides)
+        return (element * by_element + component * by_component + np.arange(self.nodes) * by_node).astype(dtype)
+
+    def with_indices(self, indices: np.ndarray) -> "IndexMap":
+        """The same sizes, addressed by offsets from [element, component, node] `indices`."""
+        offsets = np.ascontiguousarray(indices.transpose(1, 0, 2), index_dtype(self.length))
+        return replace(self, offsets=offsets, compstride=0, strides=None)
+
+    def without(self, dropped: np.ndarray) -> "IndexMap":
+        """Mask the entries at which the boolean vector `dropped` is true."""
+        assert self.offsets is not None
+        tables = [self.offsets[c % len(self.offsets)] for c in range(self.components)]
+        gone = [(table < 0) | dropped[table + c * self.compstride] for c, table in enumerate(tables)]
+        if len(self.offsets) == 1 and all(np.array_equal(gone[0], other) for other in gone[1:]):
+            tables = tables[:1]
+        offsets = np.stack(tables)
+        for table, mask in zip(offsets, gone):
+            table[mask] = MASKED
+        return replace(self, offsets=offsets, masked=True)

@@ -1,0 +1,122 @@
+"""What every operator can do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import checks
+from ..constants import REQUEST_IMMEDIATE
+from ..context import Context
+from ..errors import CeedError
+from ..vector import Vector
+from .program import Program
+from .term import Term, identity_on
+
+
+class OperatorBase:
+    """An operator is fixed from its first use on: its fields and parts can no longer change."""
+
+    __array_ufunc__ = None  # so that `array @ operator` is an error, not an array of objects
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._name = ""
+        self._ready: Program | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self._title} on {self._context.backend.resource}>"
+
+    def name(self, name: str) -> None:
+        """Set the name that messages use."""
+        self._name = checks.instance("an operator's name", name, str)
+
+    def check(self) -> None:
+        """Raise if the fields do not make an operator."""
+        self._program()
+
+    def apply(self, u: Any, v: Any, request: Any = REQUEST_IMMEDIATE) -> None:
+        """Overwrite `v` and the passive outputs."""
+        self._program().run(u, v, False)
+
+    def apply_add(self, u: Any, v: Any, request: Any = REQUEST_IMMEDIATE) -> None:
+        """Add to `v` and the passive outputs. One that is unset counts as zero."""
+        self._program().run(u, v, True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The lengths of the active output and input; 0 where there is none."""
+        program = self._program()
+        return program.rows or 0, program.columns or 0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self._context.dtype
+
+    def __matmul__(self, x: Any) -> Any:
+        """The result for a Vector, a host array or a device array, as the same kind."""
+        program, memory = self._program(), self._context.backend.memory
+        if program.rows is None and program.terms:
+            raise CeedError(f"{self._title} has no active output; call apply(u, VECTOR_NONE)")
+        if isinstance(x, Vector):
+            v = Vector(self._context, len(x) if program.rows is None else program.rows)
+            program.run(x, v, False)
+            return v
+        on_device = not memory.on_host and memory.is_native(x)
+        x = x if on_device else checks.real_array("x", x)
+        columns = x.size if program.columns is None else program.columns
+        if tuple(x.shape) not in ((columns,), (columns, 1)):
+            raise CeedError(f"x has shape {tuple(x.shape)}, but {self._title} has shape {self.shape}")
+        u = Vector(self._context, columns)
+        if on_device or memory.on_host:
+            u._storage.own_buffer(memory.view("x", x, self.dtype))
+        else:
+            u.set_array(x)
+        storage = (self @ u)._storage
+        return (memory.expose(storage.buffer()) if on_device else storage.host()).reshape(-1, *x.shape[1:])
+
+    def matvec(self, x: Any) -> Any:
+        return self @ x
+
+    def constrain(self, indices: Any) -> "OperatorBase":
+        """This operator with the rows and columns of those unknowns replaced by the identity's."""
+        program = self._program()
+        if program.rows is None or program.rows != program.columns:
+            raise CeedError(f"only a square operator can be constrained, but {self._title} has shape {self.shape}")
+        memory = self._context.backend.memory
+        chosen = checks.integer_array("indices", memory.to_host(indices) if memory.is_native(indices) else indices)
+        for index in (chosen.min(), chosen.max()) if chosen.size else ():
+            if not 0 <= index < program.rows:
+                raise CeedError(f"index {index} is out of range for an operator with {program.rows} unknowns")
+        dropped = np.zeros(program.rows, bool)
+        dropped[chosen] = True
+        terms = [term.without(dropped) for term in program.terms]
+        return DerivedOperator(self._context, [*terms, identity_on(self._context, dropped)])
+
+    def source(self) -> str:
+        """The code that the backend runs."""
+        return "\n".join(self._context.backend.source(term.action.plan) for term in self._program().terms)
+
+    @property
+    def _title(self) -> str:
+        return f"operator {self._name!r}" if self._name else "the operator"
+
+    def _check_changeable(self) -> None:
+        if self._ready is not None:
+            raise CeedError(f"{self._title} is already in use and cannot change; make a new one")
+
+    def _program(self) -> Program:
+        if self._ready is None:
+            self._ready = Program(self._context, self._terms())
+        return self._ready
+
+    def _terms(self) -> Sequence[Term]:
+        raise NotImplementedError
+
+
+class DerivedOperator(OperatorBase):
+    """An operator made from another one's terms."""
+
+    def __init__(self, context: Context, terms: Sequence[Term]) -> None:
+        super().__init__(context)
+        self._ready = Program(context, terms)

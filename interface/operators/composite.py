@@ -1,0 +1,34 @@
+"""Sums of operators."""
+
+from collections.abc import Sequence
+
+from ..checks import describe
+from ..context import Context
+from ..errors import CeedError
+from .base import OperatorBase
+from .term import Term
+
+
+class CompositeOperator(OperatorBase):
+    """The sum of its parts, which share the active vectors. Make one with `Ceed.CompositeOperator`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._parts: list[OperatorBase] = []
+
+    def add_sub(self, subop: OperatorBase) -> None:
+        self._check_changeable()
+        if not isinstance(subop, OperatorBase):
+            raise CeedError(f"a part of a composite must be an operator, not {describe(subop)}")
+        self._context.check_same_backend(subop._title, subop._context)
+        if subop.dtype != self.dtype:
+            raise CeedError(f"{subop._title} computes in {subop.dtype}, but the composite in {self.dtype}")
+        if self._is_within(subop):
+            raise CeedError("a composite operator cannot be a part of itself")
+        self._parts.append(subop)
+
+    def _is_within(self, other: OperatorBase) -> bool:
+        return other is self or (isinstance(other, CompositeOperator) and any(map(self._is_within, other._parts)))
+
+    def _terms(self) -> Sequence[Term]:
+        return [term for part in self._parts for term in part._program().terms]

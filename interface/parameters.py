@@ -1,0 +1,63 @@
+"""A QFunction's run-time parameters."""
+
+from collections.abc import Iterator, Mapping, MutableMapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from . import checks
+from .errors import CeedError
+
+
+class UnknownParameterError(CeedError, KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Parameters(MutableMapping[str, Any]):
+    """Numbers or arrays by name. The names are fixed, and so are the shapes once the function is traced."""
+
+    def __init__(self, names: list[str], defaults: Mapping[str, Any]) -> None:
+        self._values: dict[str, np.ndarray | None] = dict.fromkeys(names)
+        self._shapes: dict[str, tuple[int, ...]] = {}
+        self._version = 0
+        self.update({name: value for name, value in defaults.items() if value is not None})
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[self._known(name)]
+        return value if value is None or value.ndim else float(value)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        array = checks.real_array(f"parameter {self._known(name)!r}", value).astype(np.float64)
+        if array.shape != self._shapes.get(name, array.shape):
+            raise CeedError(f"parameter {name!r} was traced with shape {self._shapes[name]}, not {array.shape}")
+        array.flags.writeable = False  # a change in place would go unnoticed
+        self._values[name] = array
+        self._version += 1
+
+    def __delitem__(self, name: str) -> NoReturn:
+        raise CeedError("a parameter cannot be removed")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def _known(self, name: str) -> str:
+        if name not in self._values:
+            raise UnknownParameterError(f"there is no parameter {name!r}; the keyword-only arguments are {list(self)}")
+        return name
+
+    def _fix_shapes(self) -> dict[str, tuple[int, ...]]:
+        self._shapes = {name: np.shape(self[name]) for name in self}
+        return self._shapes
+
+    def _flat(self) -> np.ndarray:
+        for name, value in self._values.items():
+            if value is None:
+                raise CeedError(f"parameter {name!r} has no default and no value; set parameters[{name!r}]")
+        return np.concatenate([np.zeros(0), *(np.ravel(self[name]) for name in self)])

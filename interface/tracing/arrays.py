@@ -1,0 +1,102 @@
+"""Arrays of traced values, through NumPy's own override protocols."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import CeedError
+from . import linalg
+from .scalar import NOT_A_FLOAT, OPERATIONS, Scalar, where
+
+
+class TracedArray(np.ndarray):
+    """An object array whose entries are each a Scalar or a number."""
+
+    def __array_ufunc__(self, *arguments: Any, **options: Any) -> Any:
+        return apply_ufunc(*arguments, **options)
+
+    def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
+        return apply_function(function, arguments, options)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        # Else a 0-d array could end up as an entry.
+        super().__setitem__(key, value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value)
+
+
+def array(entries: Any) -> Any:
+    """Like `np.array`, but inside a QFunction the result can hold traced values and go through all of NumPy."""
+    from .trace import is_tracing
+
+    return np.array(entries, dtype=object).view(TracedArray) if is_tracing() else np.array(entries, dtype=float)
+
+
+def _plain(value: Any) -> np.ndarray:
+    return np.asarray(value, dtype=object)
+
+
+def _traced(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_traced, value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return value.view(TracedArray) if value.ndim else value.item()
+    return value
+
+
+def _elementwise(operation: Callable[..., Any], operands: int, identity: Any = None) -> Any:
+    return np.frompyfunc(operation, operands, 1, identity=identity)
+
+
+def apply_ufunc(ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, **options: Any) -> Any:
+    if out and out[0].dtype != object:
+        raise CeedError(NOT_A_FLOAT)
+    options.pop("dtype", None)
+    if ufunc.signature:
+        implementation = ufunc
+    elif ufunc.__name__ in OPERATIONS and method != "at" and options.pop("where", True) is True:
+        implementation = _elementwise(OPERATIONS[ufunc.__name__], ufunc.nin, ufunc.identity)
+    else:
+        raise CeedError(f"this call of {ufunc.__name__} cannot be traced; docs/qfunctions.md lists what can")
+    with np.errstate(all="ignore"):
+        result = _traced(getattr(implementation, method)(*map(_plain, operands), **options))
+    if out:
+        out[0][...] = result
+        return out[0]
+    return result
+
+
+def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
+    for condition, value in reversed(list(zip(conditions, choices, strict=True))):
+        default = np.where(condition, value, default)
+    return default
+
+
+def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda first, *rest, **options: function(_plain(first).view(TracedArray), *rest, **options)
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: lambda condition, a, b: _elementwise(where, 3)(_plain(condition), _plain(a), _plain(b)),
+    np.select: _select,
+    np.einsum: lambda spec, *operands, optimize=False: np.einsum(spec, *map(_plain, operands)),
+    np.cross: lambda a, b, **options: np.cross(_plain(a), _plain(b), **options),
+    np.linalg.det: _on_arrays(linalg.det),
+    np.linalg.inv: _on_arrays(linalg.inv),
+    np.linalg.solve: _on_arrays(linalg.solve),
+    np.linalg.norm: _on_arrays(linalg.norm),
+}
+
+
+def _as_arrays(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(map(_as_arrays, value))
+    return _plain(value).view(TracedArray) if isinstance(value, Scalar) else value
+
+
+def apply_function(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if function in _FUNCTIONS:
+        return _traced(_FUNCTIONS[function](*arguments, **options))
+    # NumPy's own code does the rest, and comes back here for each ufunc.
+    anchor = np.empty(0, object)
+    result = anchor.__array_function__(function, (np.ndarray,), _as_arrays(arguments), options)
+    return _traced(result)
