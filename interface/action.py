@@ -132,7 +132,9 @@ def transfer(context: Context, source: Binding, target: Binding, points: int) ->
     return Action(context, identity_graph(source.size), [source], [target], points)
 
 
-def checked_run(action: Action, inputs: Sequence[tuple[str, Any]], outputs: Sequence[tuple[str, Any]], add: bool) -> None:
+def checked_run(
+    action: Action, inputs: Sequence[tuple[str, Any]], outputs: Sequence[tuple[str, Any]], add: bool
+) -> None:
     """Check the arguments of a lone `apply` and run it. Vector number i belongs to binding number i."""
     for (what, value), binding in (*zip(inputs, action.inputs), *zip(outputs, action.outputs)):
         vector = usable_vector(what, value, action.context)

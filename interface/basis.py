@@ -82,7 +82,9 @@ def _action(
     def element_fastest(count: int, width: int) -> IndexMap:
         return IndexMap(elements, count, width, elements * count * width, strides=(elements, count * elements, 1))
 
-    at_nodes = Binding("u", size, None if mode == EVAL_WEIGHT else element_fastest(basis.nodes, components), mode, basis)
+    at_nodes = Binding(
+        "u", size, None if mode == EVAL_WEIGHT else element_fastest(basis.nodes, components), mode, basis
+    )
     at_points = Binding("v", size, element_fastest(basis.points, size))
     source, target = (at_points, at_nodes) if transposed else (at_nodes, at_points)
     return transfer(context, source, target, basis.points)

@@ -68,7 +68,9 @@ class Operator(OperatorBase):
                 slots.append(field.vector)
             index_map, number = (field.restriction._map, slots.index(field.vector)) if field.restriction else (None, 0)
             basis = field.basis._plan if field.basis else None
-            bindings.append(Binding(field.declared.name, field.declared.size, index_map, field.declared.mode, basis, number))
+            bindings.append(
+                Binding(field.declared.name, field.declared.size, index_map, field.declared.mode, basis, number)
+            )
         return bindings, slots
 
 

@@ -73,7 +73,9 @@ def _one_for_each_output(result: Any, shapes: list[Shape]) -> Sequence[Any]:
         return result if isinstance(result, tuple) and len(result) == 1 else [result]
     if not isinstance(result, tuple | list) or len(result) != len(shapes):
         found = f"{len(result)} values" if isinstance(result, tuple | list) else "one value"
-        raise CeedError(f"it has {len(shapes)} outputs, so it must return a tuple of that many, but it returned {found}")
+        raise CeedError(
+            f"it has {len(shapes)} outputs, so it must return a tuple of that many, but it returned {found}"
+        )
     return result
 
 

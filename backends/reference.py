@@ -1,0 +1,137 @@
+"""/cpu/ref: the oracle. Plain NumPy, one stage after another, sharing nothing with the generator."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from ..interface.backend import BoundOperator, BoundVectorKernel, Buffer, Memory
+from ..interface.constants import EVAL_INTERP, EvalMode
+from ..interface.index_map import MASKED, IndexMap
+from ..interface.plan import Addressing, BasisPlan, Field, Plan, VectorPlan
+from ..interface.tracing.graph import Graph
+from .host_memory import HostMemory
+
+_BATCH = 2**22
+"""About how many numbers are held at once, so that memory does not grow with the mesh."""
+
+
+class ReferenceBackend:
+    resource = "/cpu/ref"
+    device = f"NumPy {np.__version__}"
+    identity: object = "/cpu/ref"
+    memory: Memory = HostMemory()
+
+    def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator:
+        return partial(_apply, plan, maps)
+
+    def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
+        return partial(_entrywise, plan)
+
+    def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
+        return _own_layout(0, elements, nodes, components)
+
+    def source(self, plan: Plan) -> str:
+        lines = [f"# {self.resource} generates no code. It evaluates this at each point:"]
+        for number, (operation, operands, value) in enumerate(plan.graph.nodes):
+            literal = float.fromhex(value) if operation == "constant" else value
+            lines.append(f"t{number} = {operation}({', '.join(f't{i}' for i in operands) or literal})")
+        return "\n".join([*lines, "return " + ", ".join(f"t{i}" for i in plan.graph.outputs), ""])
+
+
+def _apply(
+    plan: Plan,
+    maps: Sequence[IndexMap],
+    inputs: Sequence[Buffer],
+    outputs: Sequence[Buffer],
+    add: Sequence[bool],
+    parameters: Buffer,
+) -> None:
+    for buffer, adding in zip(outputs, add):
+        if not adding:
+            buffer.handle.fill(0)
+    elements = maps[0].elements
+    per_element = plan.points * len(plan.graph.nodes) + sum(m.nodes * m.components for m in maps)
+    batch = max(1, _BATCH // per_element)
+    with np.errstate(all="ignore"):
+        for first in range(0, elements, batch):
+            last = min(first + batch, elements)
+            indices = [_indices(index_map, first, last) for index_map in maps]
+            at_points = [row for field in plan.inputs for row in _read(field, inputs, indices, plan.dtype)]
+            results = _pointwise(plan.graph, at_points, parameters.handle, plan.dtype, (last - first, plan.points))
+            for field in plan.outputs:
+                _write(field, results[: field.size], outputs, indices)
+                results = results[field.size :]
+
+
+def _own_layout(first: int, last: int, nodes: int, components: int) -> np.ndarray:
+    return np.arange(first * components * nodes, last * components * nodes).reshape(-1, components, nodes)
+
+
+def _indices(index_map: IndexMap, first: int, last: int) -> np.ndarray:
+    """As [component, element, node]."""
+    if index_map.addressing == Addressing.BACKEND:
+        return _own_layout(first, last, index_map.nodes, index_map.components).transpose(1, 0, 2)
+    return index_map.indices(first, last).transpose(1, 0, 2)
+
+
+def _read(field: Field, vectors: Sequence[Buffer], indices: list[np.ndarray], dtype: str) -> np.ndarray:
+    """B E: a field's numbers, as [direction and component, element, point]."""
+    if field.port is None:
+        assert field.weights
+        factors = [field.weights.weights.array] * (field.weights.dim if field.weights.tensor else 1)
+        return reduce(np.kron, factors).astype(dtype).reshape(1, 1, -1)
+    where, basis = indices[field.port.restriction.number], field.port.basis
+    values = np.where(where == MASKED, 0, vectors[field.port.vector].handle[where])
+    if basis is None:
+        return values
+    return np.concatenate([_contract(tables, values) for tables in _factors(basis, field.mode)])
+
+
+def _write(field: Field, values: np.ndarray, vectors: Sequence[Buffer], indices: list[np.ndarray]) -> None:
+    """Eᵀ Bᵀ, the transpose of `_read`."""
+    assert field.port
+    where, basis = indices[field.port.restriction.number], field.port.basis
+    if basis is not None:
+        factors = _factors(basis, field.mode)
+        parts = zip(factors, np.split(values, len(factors)))
+        values = reduce(np.add, (_contract([table.T for table in tables], part) for tables, part in parts))
+    np.add.at(vectors[field.port.vector].handle, where[where != MASKED], values[where != MASKED])
+
+
+def _factors(basis: BasisPlan, mode: EvalMode) -> list[list[np.ndarray]]:
+    """For each direction, the tables whose Kronecker product is its matrix, with that of x first."""
+    if not basis.tensor:
+        return [[table] for table in basis.table(mode)]
+    return [
+        [basis.table(mode if axis == direction else EVAL_INTERP)[0] for axis in range(basis.dim)]
+        for direction in range(basis.directions(mode))
+    ]
+
+
+def _contract(tables: list[np.ndarray], values: np.ndarray) -> np.ndarray:
+    """Each table acts on the fastest axis, which then becomes the slowest."""
+    for table in tables:
+        lines = values.reshape(*values.shape[:2], -1, table.shape[1])
+        values = (lines @ table.T.astype(values.dtype)).swapaxes(2, 3)
+    return values.reshape(*values.shape[:2], -1)
+
+
+def _pointwise(
+    graph: Graph, inputs: Sequence[np.ndarray], parameters: np.ndarray, dtype: str, shape: tuple[int, ...]
+) -> np.ndarray:
+    results = graph.evaluate(inputs, list(parameters), np.dtype(dtype).type, lambda name, *x: getattr(np, name)(*x))
+    return np.stack([np.broadcast_to(result, shape) for result in results])
+
+
+def _entrywise(
+    plan: VectorPlan, length: int, inputs: Sequence[Buffer], outputs: Sequence[Buffer], scalars: Sequence[float]
+) -> float:
+    with np.errstate(all="ignore"):
+        entries = [buffer.handle for buffer in inputs]
+        results = _pointwise(plan.graph, entries, np.array(scalars, plan.dtype), plan.dtype, (length,))
+        for buffer, result in zip(outputs, results):
+            buffer.handle[:] = result
+        if plan.reduction is None:
+            return 0.0
+        return float(results[-1].sum(dtype=float) if plan.reduction == "sum" else results[-1].max(initial=0))

@@ -1,0 +1,152 @@
+"""`Ceed`: a backend, and the factory of the objects that run on it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from . import gallery
+from .backends import registry
+from .interface import basis, checks, limits, qfunction, quadrature, restriction, vector
+from .interface.constants import (
+    COPY_VALUES,
+    GAUSS,
+    GAUSS_LOBATTO,
+    MEM_DEVICE,
+    MEM_HOST,
+    CopyMode,
+    EvalMode,
+    MemType,
+    QuadMode,
+    Topology,
+)
+from .interface.context import Context
+from .interface.errors import CeedError
+from .interface.operators import composite, operator
+
+
+class Ceed:
+    """Options such as `dtype`, `threads` and `device_id` are keywords, or follow the resource as `:key=value`."""
+
+    def __init__(self, resource: str = "/cpu/self", on_error: str = "store", **options: Any) -> None:
+        if checks.instance("on_error", on_error, str) not in ("store", "abort"):
+            raise CeedError(f"on_error must be 'store' or 'abort' (both raise exceptions), not {on_error!r}")
+        self._requested = checks.instance("resource", resource, str)
+        backend, dtype = registry.create_backend(resource, **options)
+        self._context = Context(backend, checks.precision(dtype))
+
+    def __repr__(self) -> str:
+        return f"<Ceed on {self.resource} ({self.device}), {self.dtype}>"
+
+    @property
+    def resource(self) -> str:
+        """The backend that really runs."""
+        return self._context.backend.resource
+
+    @property
+    def device(self) -> str:
+        """The hardware that it runs on, in words."""
+        return self._context.backend.device
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The default precision."""
+        return self._context.dtype
+
+    def get_resource(self) -> str:
+        """The string that this Ceed was made with."""
+        return self._requested
+
+    def get_preferred_memtype(self) -> MemType:
+        return MEM_HOST if self._context.backend.memory.on_host else MEM_DEVICE
+
+    def scalar_type(self) -> str:
+        return self.dtype.name
+
+    def synchronize(self) -> None:
+        """Wait until all work given to the device is done."""
+        self._context.backend.memory.synchronize()
+
+    def gauss_quadrature(self, q: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points and weights on [-1, 1]."""
+        return quadrature.rule(checks.integer("q", q, 1, limits.NODES_1D), GAUSS)
+
+    def lobatto_quadrature(self, q: int) -> tuple[np.ndarray, np.ndarray]:
+        """Points and weights on [-1, 1]."""
+        return quadrature.rule(checks.integer("q", q, 1, limits.NODES_1D), GAUSS_LOBATTO)
+
+    def Vector(self, size: int, dtype: Any = None) -> vector.Vector:
+        """A Vector that is unset until it is written."""
+        context = self._context if dtype is None else replace(self._context, dtype=checks.precision(dtype))
+        return vector.Vector(context, size)
+
+    def ElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> restriction.ElemRestriction:
+        """Component c of node i of element e is entry `offsets[e * elemsize + i] + c * compstride`."""
+        sizes = nelem, elemsize, ncomp, compstride, lsize
+        return restriction.ElemRestriction(self._context, *sizes, offsets, memtype, cmode)
+
+    def StridedElemRestriction(
+        self, nelem: int, elemsize: int, ncomp: int, lsize: int, strides: Any
+    ) -> restriction.StridedElemRestriction:
+        """`strides` are those between nodes, components and elements, or STRIDES_BACKEND."""
+        return restriction.StridedElemRestriction(self._context, nelem, elemsize, ncomp, lsize, strides)
+
+    def BasisTensorH1(
+        self, dim: int, ncomp: int, P1d: int, Q1d: int, interp1d: Any, grad1d: Any, qref1d: Any, qweight1d: Any
+    ) -> basis.BasisTensorH1:
+        """A tensor product of 1D tables, which are [Q1d, P1d]."""
+        return basis.BasisTensorH1(self._context, dim, ncomp, P1d, Q1d, interp1d, grad1d, qref1d, qweight1d)
+
+    def BasisTensorH1Lagrange(
+        self, dim: int, ncomp: int, P: int, Q: int, qmode: QuadMode
+    ) -> basis.BasisTensorH1Lagrange:
+        """Lagrange polynomials on P Gauss-Lobatto nodes, at Q points, in each direction."""
+        return basis.BasisTensorH1Lagrange(self._context, dim, ncomp, P, Q, qmode)
+
+    def BasisH1(
+        self, topo: Topology, ncomp: int, nnodes: int, nqpts: int, interp: Any, grad: Any, qref: Any, qweight: Any
+    ) -> basis.BasisH1:
+        """Any element: `interp` is [nqpts, nnodes], `grad` is [dim, nqpts, nnodes] and `qref` is [dim, nqpts]."""
+        return basis.BasisH1(self._context, topo, ncomp, nnodes, nqpts, interp, grad, qref, qweight)
+
+    def QFunction(self, function: Callable[..., Any]) -> qfunction.QFunction:
+        """The physics at one point. Declare its fields with `add_input` and `add_output`."""
+        return qfunction.QFunction(self._context, function)
+
+    def QFunctionByName(self, name: str) -> qfunction.QFunction:
+        """A QFunction from the gallery, with its fields declared."""
+        if checks.instance("name", name, str) not in gallery.GALLERY:
+            raise CeedError(f"the gallery has no QFunction {name!r}; it has {', '.join(sorted(gallery.GALLERY))}")
+        entry = gallery.GALLERY[name]
+        qf = qfunction.QFunction(self._context, entry.function, name)
+        for field in entry.inputs:
+            qf.add_input(*field)
+        for field in entry.outputs:
+            qf.add_output(*field)
+        return qf
+
+    def IdentityQFunction(self, size: int, inmode: EvalMode, outmode: EvalMode) -> qfunction.QFunction:
+        """Copies its field "input" to its field "output"."""
+        qf = self.QFunctionByName("Identity")
+        qf.add_input("input", size, inmode)
+        qf.add_output("output", size, outmode)
+        return qf
+
+    def Operator(self, qf: qfunction.QFunction, dqf: Any = None, qdfT: Any = None) -> operator.Operator:
+        """Call `set_field` next, for each field of `qf`. As in libCEED, `dqf` and `qdfT` are not used."""
+        return operator.Operator(self._context, qf)
+
+    def CompositeOperator(self) -> composite.CompositeOperator:
+        """A sum of operators, which are given to `add_sub`."""
+        return composite.CompositeOperator(self._context)

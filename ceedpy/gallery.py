@@ -1,0 +1,73 @@
+"""libCEED's gallery, as ordinary Python QFunctions. A gradient is [direction, component], so `dx` is Jᵀ."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .interface.constants import EVAL_GRAD, EVAL_INTERP, EVAL_NONE, EVAL_WEIGHT, EvalMode
+from .interface.tracing.arrays import array
+
+VOIGT = {1: [(0, 0)], 2: [(0, 0), (1, 1), (0, 1)], 3: [(0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1)]}
+"""The order in which a symmetric matrix's entries are stored, by dimension."""
+
+
+def identity(value: Any) -> Any:
+    return value
+
+
+def first_component(value: Any) -> Any:
+    return np.ravel(value)[0]
+
+
+def scale(value: Any, factor: Any) -> Any:
+    return value * factor
+
+
+def mass_build(dx: Any, weight: Any) -> Any:
+    return weight * np.linalg.det(dx)
+
+
+def poisson_build(dx: Any, weight: Any) -> Any:
+    inverse = np.linalg.inv(dx)
+    metric = inverse.T @ inverse
+    return [mass_build(dx, weight) * metric[entry] for entry in VOIGT[len(dx)]]
+
+
+def poisson_apply(du: Any, qdata: Any) -> Any:
+    metric = array(np.zeros((len(du), len(du))))
+    for (i, j), entry in zip(VOIGT[len(du)], qdata):
+        metric[i, j] = metric[j, i] = entry
+    return metric @ du
+
+
+FieldSpec = tuple[str, int | tuple[int, ...], EvalMode]
+
+
+class Entry(NamedTuple):
+    """Where there are no fields, the user adds them."""
+
+    function: Callable[..., Any]
+    inputs: Sequence[FieldSpec] = ()
+    outputs: Sequence[FieldSpec] = ()
+
+
+def _entries() -> Iterator[tuple[str, Entry]]:
+    factor: FieldSpec = ("qdata", 1, EVAL_NONE)
+    for dim, stored in VOIGT.items():
+        geometry: list[FieldSpec] = [("dx", (dim, dim), EVAL_GRAD), ("weights", 1, EVAL_WEIGHT)]
+        metric: FieldSpec = ("qdata", (len(stored),), EVAL_NONE)
+        yield f"Mass{dim}DBuild", Entry(mass_build, geometry, [factor])
+        yield f"Poisson{dim}DBuild", Entry(poisson_build, geometry, [metric])
+        for prefix, shape in ("", (dim,)), ("Vector3", (dim, 3)):
+            entry = Entry(poisson_apply, [("du", shape, EVAL_GRAD), metric], [("dv", shape, EVAL_GRAD)])
+            yield f"{prefix}Poisson{dim}DApply", entry
+    for prefix, size in ("", 1), ("Vector3", 3):
+        yield f"{prefix}MassApply", Entry(scale, [("u", size, EVAL_INTERP), factor], [("v", size, EVAL_INTERP)])
+    yield "Identity", Entry(identity)
+    yield "Identity to scalar", Entry(first_component)
+    yield "Scale", Entry(scale)
+    yield "Scale (scalar)", Entry(scale)
+
+
+GALLERY = dict(_entries())
