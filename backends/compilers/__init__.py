@@ -1,0 +1,1 @@
+"""From source to a module. None of these needs a device."""

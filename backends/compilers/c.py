@@ -1,0 +1,76 @@
+"""The host's C compiler."""
+
+import functools
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+
+from ...interface.errors import BackendUnavailableError, CeedError
+from ..dialects.c import C
+from ..dialects.dialect import Dialect
+from ..target import Target
+from . import external
+
+_FLAGS = ("-O2", "-fno-strict-aliasing", "-ffp-contract=fast", "-fno-math-errno", "-shared", "-fPIC", "-pthread")
+_NATIVE = (("-march=native",), ("-mcpu=native",), ())
+"""Ways to ask for this machine's instructions. POWER knows only the second."""
+_EXTENSION = re.compile(r"__(S?SSE\d\w*?|AVX\w*?|FMA4?|F16C|BMI2?|APX_F|ARM_NEON|ARM_FEATURE_\w+?|VSX)(?:__)?")
+
+
+class NoCompilerError(BackendUnavailableError):
+    """The machine has no C compiler, and none was named."""
+
+
+class CCompiler:
+    """`arch` is a value for -march. Without one, modules are for this machine."""
+
+    def __init__(self, arch: str | None = None) -> None:
+        self._command, macros = _probe(_find_command(), arch)
+        self.extensions = sorted(found[1] for name in macros if (found := _EXTENSION.fullmatch(name)))
+        width = 64 if "AVX512F" in self.extensions else 32 if "AVX" in self.extensions else 16
+        self.target = Target(f"{platform.machine()}-simd{8 * width}-{_digest(self.extensions)[:8]}", "lanes", width)
+        self.dialect: Dialect = C()
+        # The macros spell out all that "native" stands for, the tuning too.
+        self.identity = f"{shlex.join(self._command)} {macros.get('__VERSION__')} {_digest(sorted(macros.items()))}"
+
+    def compile(self, source: str) -> bytes:
+        return external.build(self._command, source, ".c", ["-lm"])[0]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def _find_command() -> tuple[str, ...]:
+    named = os.environ.get("CC", "").strip()
+    if not named:
+        for name in ("cc", "gcc", "clang"):
+            if path := shutil.which(name):
+                return (path,)
+        raise NoCompilerError("there is no C compiler; install gcc or clang, or name one in CC")
+    try:
+        program, *options = [named] if shutil.which(named) else shlex.split(named)
+    except ValueError as error:
+        raise BackendUnavailableError(f"CC is {named!r}, which is not a command: {error}") from None
+    if path := shutil.which(program):
+        return (path, *options)
+    raise NoCompilerError(f"there is no C compiler {program!r}, which CC names; install it, or unset CC")
+
+
+@functools.cache
+def _probe(compiler: tuple[str, ...], arch: str | None) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The whole command, and the macros that it predefines."""
+    for choice in _NATIVE if arch is None else [(f"-march={arch}",)]:
+        command = (*compiler, *choice, *_FLAGS)
+        try:
+            listing = external.run([*command, "-dM", "-E", "-x", "c", os.devnull])
+        except CeedError as error:
+            reason = str(error).partition("\n")[2] or str(error)
+        else:
+            return command, dict(re.findall(r"^#define (\w+) (.*)$", listing, re.MULTILINE))
+    if arch is not None:
+        raise CeedError(f"{compiler[0]} does not take the architecture {arch!r}: {reason}")
+    raise BackendUnavailableError(f"the C compiler {compiler[0]} does not work; name gcc or clang in CC: {reason}")

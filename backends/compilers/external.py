@@ -1,0 +1,45 @@
+"""Running a compiler that is a program of its own."""
+
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...interface.errors import CeedError
+
+_MESSAGE_CHARACTERS = 4000
+
+
+def build_error(compiler: str, log: str) -> CeedError:
+    return CeedError(f"{compiler} could not build a kernel:\n{log.strip()[:_MESSAGE_CHARACTERS]}")
+
+
+def run(command: Sequence[str], environment: Mapping[str, str] | None = None) -> str:
+    """What the command printed. It gets no input."""
+    try:
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", env=environment
+        )
+    except OSError as error:
+        raise CeedError(f"{command[0]} could not be run: {error}") from None
+    if result.returncode:
+        raise build_error(command[0], result.stderr + result.stdout or f"exit status {result.returncode}")
+    return result.stdout + result.stderr
+
+
+def build(
+    command: Sequence[str],
+    source: str,
+    suffix: str,
+    libraries: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> tuple[bytes, str]:
+    """The file that `command SOURCE -o OUTPUT libraries` writes, and its messages."""
+    try:
+        with tempfile.TemporaryDirectory(prefix="ceedpy-") as folder:
+            text, output = Path(folder, "kernel" + suffix), Path(folder, "kernel.module")
+            text.write_text(source, encoding="utf-8")
+            log = run([*command, str(text), "-o", str(output), *libraries], environment)
+            return output.read_bytes(), log
+    except OSError as error:
+        raise build_error(command[0], str(error)) from None

@@ -1,0 +1,87 @@
+"""A Ceed's options, from keywords and from the `:key=value` tail of a resource."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..interface import checks
+from ..interface.errors import CeedError
+from .runtimes.processor import MOST_THREADS
+
+_SWITCH_WORDS = {
+    "1": True,
+    "true": True,
+    "on": True,
+    "yes": True,
+    "0": False,
+    "false": False,
+    "off": False,
+    "no": False,
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    dtype: np.dtype = field(default_factory=lambda: np.dtype(np.float64))
+    deterministic: bool = False
+    threads: int | None = None
+    device_id: int | None = None
+    stream: Any = None
+    """A stream's address, or an object that has one and is kept alive."""
+
+
+def _integer(least: int, most: int) -> Callable[[str, Any], int]:
+    def read(name: str, value: Any) -> int:
+        is_numeral = isinstance(value, str) and re.fullmatch("-?[0-9]{1,20}", value)
+        return checks.integer(name, int(value) if is_numeral else value, least, most)
+
+    return read
+
+
+def _switch(name: str, value: Any) -> bool:
+    if isinstance(value, str | int | np.integer | np.bool_) and str(value).lower() in _SWITCH_WORDS:
+        return _SWITCH_WORDS[str(value).lower()]
+    raise CeedError(f"{name} must be true or false (1 or 0), not {checks.describe(value)}")
+
+
+def stream_address(stream: Any) -> int:
+    """Of an address, a CuPy or PyTorch stream, or any stream with the CUDA stream protocol."""
+    if hasattr(stream, "__cuda_stream__"):
+        stream = stream.__cuda_stream__()[1]
+    return _integer(0, 2**63 - 1)("stream", getattr(stream, "ptr", getattr(stream, "cuda_stream", stream)))
+
+
+def _stream(name: str, value: Any) -> Any:
+    address = stream_address(value)
+    return address if isinstance(value, str) else value
+
+
+_READERS: dict[str, Callable[[str, Any], Any]] = {
+    "dtype": lambda _, value: checks.precision(value),
+    "deterministic": _switch,
+    "threads": _integer(1, MOST_THREADS),
+    "device_id": _integer(0, 2**31 - 1),
+    "stream": _stream,
+}
+
+
+def parse(resource: object, keywords: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The resource's name, and the checked value of each option that was given. A keyword of None is not given."""
+    name, colon, tail = checks.instance("the resource", resource, str).partition(":")
+    pairs = [(key, value) for key, value in keywords.items() if value is not None or key not in _READERS]
+    for option in re.split(r":(?=\w+=)", tail) if colon else ():  # a value may be a path with a colon in it
+        key, equals, value = option.partition("=")
+        if not equals:
+            raise CeedError(f"an option follows the resource as :key=value, but {checks.describe(option)} has no '='")
+        pairs.append((key, value))
+    given: dict[str, Any] = {}
+    for key, raw in pairs:
+        if key not in _READERS:
+            raise CeedError(f"there is no option {checks.describe(key)}; the options are {', '.join(_READERS)}")
+        checked = _READERS[key](key, raw)
+        if given.setdefault(key, checked) != checked:
+            raise CeedError(f"the option {key} is given twice, as {given[key]} and as {checked}")
+    return name, given

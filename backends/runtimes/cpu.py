@@ -1,0 +1,62 @@
+"""/cpu/self: generated C, loaded through cffi and run on a pool of threads."""
+
+import os
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cffi
+
+from ...interface.backend import Buffer, Memory
+from ...interface.errors import CeedError
+from ...interface.locks import Lock
+from ..generator.kernel import ENTRY, Kernel
+from ..host_memory import HostMemory
+from ..modules.cache import compiled
+from ..runtime import Compiler, Launch
+from . import processor
+from .shared_library import open_library
+
+POOL_SOURCE = Path(__file__).with_name("pool.c").read_text()
+
+_ffi = cffi.FFI()
+_ffi.cdef(f"""
+    int {ENTRY}(const void *arguments, int64_t task);
+    int ceed_pool_run(void *kernel, const void *arguments, int64_t tasks, int threads);
+""")
+_pool: Any = None
+_pool_lock = Lock()
+
+
+def _load_pool(module: bytes) -> Any:
+    global _pool
+    with _pool_lock:
+        if _pool is None:
+            _pool = open_library(_ffi, module, os.RTLD_NODELETE)  # its threads outlive the interpreter
+        return _pool
+
+
+class CpuRuntime:
+    resource = "/cpu/self"
+
+    def __init__(self, compiler: Compiler, threads: int | None = None) -> None:
+        self.compiler = compiler
+        self.threads = threads or processor.default_threads()
+        width = 8 * compiler.target.vector_bytes
+        self.device = f"{processor.model()}, {width}-bit SIMD, {self.threads} thread{'s' * (self.threads > 1)}"
+        self.identity: object = (self.resource, width)  # the width decides the layout of quadrature data
+        self.memory: Memory = HostMemory()
+        self._run = _load_pool(compiled(compiler, POOL_SOURCE)).ceed_pool_run
+
+    def load(self, module: bytes, kernel: Kernel) -> Launch:
+        library, run, threads = open_library(_ffi, module), self._run, self.threads
+        entry = _ffi.cast("void *", getattr(library, ENTRY))
+        words = ("Q" if each.pointer else "d" if each.type == "real" else "q" for each in kernel.arguments)
+        pack = struct.Struct("=" + "".join(words)).pack
+
+        def launch(tasks: int, arguments: Sequence[Buffer | int | float], _keep_open: Any = library) -> None:
+            if run(entry, pack(*[a.address if isinstance(a, Buffer) else a for a in arguments]), tasks, threads):
+                raise CeedError("there is not enough memory for a kernel's work space")
+
+        return launch

@@ -1,0 +1,59 @@
+"""What the host's processor is, and how much of it this process may use."""
+
+import contextlib
+import math
+import os
+import platform
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...interface.errors import CeedError
+
+MOST_THREADS = 4096
+
+
+def describe(field: str) -> str:
+    """A field of /proc/cpuinfo, or nothing."""
+    with contextlib.suppress(OSError), open("/proc/cpuinfo", errors="replace") as lines:
+        for line in lines:
+            name, _, value = line.partition(":")
+            if name.strip() == field:
+                return value.strip()
+    return ""
+
+
+def model() -> str:
+    return describe("model name") or platform.machine()
+
+
+def default_threads() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "").strip()
+    if asked:
+        outermost = asked.split(",")[0].strip()
+        if not (re.fullmatch("[0-9]{1,9}", outermost) and 1 <= int(outermost) <= MOST_THREADS):
+            raise CeedError(f"OMP_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not {asked!r}")
+        return int(outermost)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MOST_THREADS, *quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")))
+
+
+def quotas(membership: Path, root: Path) -> Iterator[int]:
+    """The cores' worth of time that this process's control groups, and those above them, allow."""
+    try:
+        groups = [line.split(":", 2) for line in membership.read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, name in groups:
+        if not controllers:  # version 2
+            top, files = root, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            top, files = root / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            with contextlib.suppress(OSError, ValueError):  # no quota reads "max" or -1
+                quota, period = (int(word) for file in files for word in (top / folder / file).read_text().split())
+                if quota > 0:
+                    yield math.ceil(quota / period)
