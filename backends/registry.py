@@ -50,9 +50,12 @@ def _cpu(options: Options) -> Backend:
 
 
 def _cuda(options: Options) -> Backend:
-    from .runtimes.cuda import CudaRuntime
+    from .compilers.cuda import cuda_compiler
+    from .runtimes.cuda import CudaGpu
+    from .runtimes.gpu import GpuRuntime
 
-    return _generated(CudaRuntime(options), options.deterministic)
+    gpu = CudaGpu(options)
+    return _generated(GpuRuntime(gpu, cuda_compiler(gpu.arch)), options.deterministic)
 
 
 # Best first: `auto` and prefixes take the first that works.

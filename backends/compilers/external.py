@@ -2,12 +2,30 @@
 
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
-from ...interface.errors import CeedError
+from ...interface.errors import BackendUnavailableError, CeedError
+from ..target import Target
 
 _MESSAGE_CHARACTERS = 4000
+
+Library = TypeVar("Library")
+Program = TypeVar("Program")
+
+
+def first_available(
+    target: Target, library: Callable[[Target], Library], program: Callable[[Target], Program]
+) -> Library | Program:
+    """A vendor's run-time compiler, or else its external one."""
+    try:
+        return library(target)
+    except BackendUnavailableError as first:
+        try:
+            return program(target)
+        except BackendUnavailableError as second:
+            raise BackendUnavailableError(f"{first}; and {second}") from None
 
 
 def build_error(compiler: str, log: str) -> CeedError:

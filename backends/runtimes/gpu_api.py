@@ -1,0 +1,126 @@
+"""The calls in which CUDA and HIP differ, and the rules for making any of them."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from ...interface.backend import Buffer
+from ...interface.errors import CeedError
+from ..options import Options, stream_address
+
+Result = TypeVar("Result")
+
+_LEGACY_STREAM, _PER_THREAD_STREAM = 1, 2
+_forks = 0
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+os.register_at_fork(after_in_child=_count_fork)
+
+
+def canonical_stream(address: int) -> int:
+    """The default stream has two addresses."""
+    return 0 if address == _LEGACY_STREAM else address
+
+
+class Gpu(ABC):
+    """One device and one stream on it. The abstract methods are to be run through `call`."""
+
+    resource: str
+    device_id: int
+    name: str
+    arch: str
+    errors: tuple[type[Exception], ...] = ()
+    """What the vendor's package raises."""
+    loans: ClassVar[set[int]] = set()
+    """A token for each array that both the caller and kernels can reach. Ceeds share arrays, and so this too."""
+
+    def __init__(self, options: Options) -> None:
+        self._stream_owner = options.stream
+        self.stream = 0 if options.stream is None else canonical_stream(stream_address(options.stream))
+        if self.stream == _PER_THREAD_STREAM:
+            raise CeedError("stream must be one stream, but the per-thread default stream is another in each thread")
+        self._forks = _forks
+
+    def choose_device(self, asked: int | None, current: int, count: int) -> int:
+        if asked is not None and asked >= count:
+            raise CeedError(f"device_id is {asked}, but {self.resource} sees {count} device(s), numbered from 0")
+        return current if asked is None else asked
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Run with this device current, and in order with the caller's stream for as long as arrays are shared."""
+        if self._forks != _forks:
+            raise CeedError(f"{self.resource} cannot be used after a fork; start processes with the 'spawn' method")
+        try:
+            previous = self.enter()
+            try:
+                if not self.loans or (theirs := self.callers_stream()) == self.stream:
+                    return function(*arguments)
+                self.order(theirs, self.stream)
+                result = function(*arguments)
+                self.order(self.stream, theirs)
+                return result
+            finally:
+                if previous is not None:
+                    self.leave(previous)
+        except self.errors as error:
+            raise CeedError(f"{self.resource} failed on {self.name}: {error}") from error
+
+    @abstractmethod
+    def enter(self) -> int | None:
+        """Make the device current in this thread. Return what `leave` has to restore, if anything."""
+
+    @abstractmethod
+    def leave(self, previous: int) -> None: ...
+
+    @abstractmethod
+    def callers_stream(self) -> int:
+        """The stream on which the caller works with device arrays."""
+
+    @abstractmethod
+    def order(self, first: int, then: int) -> None:
+        """Make stream `then` wait for what stream `first` has been given so far."""
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> tuple[Any, int]:
+        """What owns the memory, and its address. Raises MemoryError if the device is full."""
+
+    @abstractmethod
+    def zero(self, address: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        """Queue a copy. Either address may be the host's."""
+
+    @abstractmethod
+    def device_of(self, address: int) -> int | None:
+        """The device whose memory this is, if any."""
+
+    @abstractmethod
+    def array(self, buffer: Buffer, dtype: np.dtype, owner: object) -> Any:
+        """A flat array over the buffer, which keeps `owner` alive."""
+
+    @abstractmethod
+    def convert(self, array: Any, dtype: np.dtype) -> tuple[Any, int] | None:
+        """As `allocate`, with a contiguous copy in `dtype`, if the vendor's package can make one on the device."""
+
+    @abstractmethod
+    def load(self, module: bytes, shared_bytes: int) -> Any:
+        """The module's kernel, which stays loaded until the process ends."""
+
+    @abstractmethod
+    def launch(self, function: Any, blocks: int, threads: int, shared_bytes: int, pointers: int) -> None:
+        """`pointers` is the address of an array with the address of each argument."""
+
+    @abstractmethod
+    def most_blocks(self, threads: int) -> int: ...

@@ -1,0 +1,169 @@
+"""A GPU's memory. Its arrays are all objects with `__cuda_array_interface__`, which ROCm's libraries use too."""
+
+import contextlib
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from ...interface import checks
+from ...interface.backend import Buffer
+from ...interface.errors import CeedError
+from .gpu_api import Gpu, canonical_stream
+
+
+class GpuBuffer(Buffer):
+    __slots__ = ("dtype",)
+
+    def __init__(self, handle: Any, address: int, length: int, dtype: np.dtype) -> None:
+        self.handle, self.address, self.nbytes, self.dtype = handle, address, length * dtype.itemsize, dtype
+
+
+class _Loan:
+    """While one lives, the caller can reach memory that kernels use, so the two streams are kept in order."""
+
+    def __init__(self, gpu: Gpu, memory: object) -> None:
+        self._gpu, self._memory = gpu, memory
+        gpu.loans.add(id(self))
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            with contextlib.suppress(CeedError):  # a device that has failed says so at its next use
+                _meet(self._gpu)
+            self._gpu.loans.discard(id(self))
+
+
+def _meet(gpu: Gpu) -> None:
+    """Put each of the two streams behind the other, which any call does during a loan."""
+    gpu.call(lambda: None)
+
+
+class _Foreign:
+    """What an array's interface says."""
+
+    def __init__(self, what: str, array: Any) -> None:
+        try:
+            interface = array.__cuda_array_interface__
+            self.shape, self.dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+            self.address, self.read_only = interface["data"]
+        except (AttributeError, KeyError, TypeError, ValueError, RuntimeError):
+            raise CeedError(
+                f"{what} must be a device array with __cuda_array_interface__, not {checks.describe(array)}"
+            ) from None
+        if self.dtype.kind not in "biuf" or not self.dtype.isnative or interface.get("mask") is not None:
+            raise CeedError(f"{what} must hold real numbers and have no mask, but its dtype is {self.dtype}")
+        self.size, self.stream = math.prod(self.shape), interface.get("stream")
+        dense = [self.dtype.itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape))]
+        self.strides = interface.get("strides") or dense
+        self.is_dense = all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense)) or not self.size
+
+    def fault(self, dtype: np.dtype) -> str:
+        """Why kernels cannot read it as it lies, if they cannot."""
+        if self.dtype != dtype:
+            return f"its dtype is {self.dtype}"
+        return "" if self.is_dense and not self.address % dtype.itemsize else "it is not contiguous and aligned"
+
+
+class GpuMemory:
+    on_host = False
+
+    def __init__(self, gpu: Gpu) -> None:
+        self._gpu = gpu
+
+    def allocate(self, length: int, dtype: np.dtype) -> Buffer:
+        try:
+            return GpuBuffer(*self._gpu.call(self._gpu.allocate, length * dtype.itemsize), length, dtype)
+        except MemoryError:
+            raise self._full(length, dtype) from None
+
+    def _full(self, length: int, dtype: np.dtype) -> CeedError:
+        return CeedError(f"there is not enough memory on {self._gpu.name} for {length} numbers of {dtype}")
+
+    def zero(self, buffer: Buffer) -> None:
+        if buffer.nbytes:
+            self._gpu.call(self._gpu.zero, buffer.address, buffer.nbytes)
+
+    def upload(self, buffer: Buffer, array: np.ndarray) -> None:
+        self._gpu.call(self._copy_and_wait, buffer.address, array.ctypes.data, min(array.nbytes, buffer.nbytes))
+
+    def download(self, buffer: Buffer, array: np.ndarray) -> None:
+        self._gpu.call(self._copy_and_wait, array.ctypes.data, buffer.address, min(array.nbytes, buffer.nbytes))
+
+    def _copy_and_wait(self, target: int, source: int, nbytes: int) -> None:
+        if nbytes:
+            self._gpu.copy(target, source, nbytes)
+            self._gpu.synchronize()
+
+    def is_native(self, array: object) -> bool:
+        try:
+            return hasattr(array, "__cuda_array_interface__")
+        except RuntimeError:  # PyTorch, for a tensor that tracks gradients
+            return True
+
+    def to_host(self, array: Any) -> np.ndarray:
+        return self._to_host(*self._borrow("the array", array))
+
+    def _to_host(self, foreign: _Foreign, borrowed: Buffer) -> np.ndarray:
+        if not foreign.size:
+            return np.empty(foreign.shape, foreign.dtype)
+        reaches = [stride * (length - 1) for length, stride in zip(foreign.shape, foreign.strides)]
+        start = sum(reach for reach in reaches if reach < 0)
+        span = np.empty(sum(map(abs, reaches)) + foreign.dtype.itemsize, np.uint8)
+        self.download(Buffer(borrowed.handle, foreign.address + start, span.nbytes), span)
+        return np.ndarray(foreign.shape, foreign.dtype, span.data, -start, foreign.strides)
+
+    def adopt(self, what: str, array: Any, dtype: np.dtype, share: bool) -> Buffer:
+        foreign, borrowed = self._borrow(what, array)
+        if not share:
+            return self._copy(array, foreign, borrowed, dtype)
+        if fault := foreign.fault(dtype) or "it is read-only" * foreign.read_only:
+            raise CeedError(f"USE_POINTER needs a contiguous, writable array of {dtype}, but {fault}; use COPY_VALUES")
+        return borrowed
+
+    def view(self, what: str, array: Any, dtype: np.dtype) -> Buffer:
+        foreign, borrowed = self._borrow(what, array)
+        return self._copy(array, foreign, borrowed, dtype) if foreign.fault(dtype) else borrowed
+
+    def _borrow(self, what: str, array: Any) -> tuple[_Foreign, Buffer]:
+        gpu, foreign = self._gpu, _Foreign(what, array)
+        if foreign.size and (device := gpu.call(gpu.device_of, foreign.address)) != gpu.device_id:
+            place = "not in a GPU's memory" if device is None else f"on device {device}"
+            raise CeedError(f"{what} is {place}, but this Ceed runs on device {gpu.device_id}")
+        if foreign.stream is not None and canonical_stream(foreign.stream) != gpu.stream:
+            gpu.call(gpu.order, canonical_stream(foreign.stream), gpu.stream)
+        return foreign, GpuBuffer(_Loan(gpu, array), foreign.address, foreign.size, foreign.dtype)
+
+    def _copy(self, array: Any, foreign: _Foreign, borrowed: Buffer, dtype: np.dtype) -> Buffer:
+        gpu = self._gpu
+        if not foreign.size:
+            return self.allocate(0, dtype)
+        if not foreign.fault(dtype):
+            buffer = self.allocate(foreign.size, dtype)
+            gpu.call(gpu.copy, buffer.address, borrowed.address, buffer.nbytes)
+        else:
+            buffer = self._convert(array, foreign, borrowed, dtype)
+        if foreign.stream is not None and canonical_stream(foreign.stream) != gpu.stream:
+            gpu.call(gpu.order, gpu.stream, canonical_stream(foreign.stream))  # its owner may now change it
+        return buffer
+
+    def _convert(self, array: Any, foreign: _Foreign, borrowed: Buffer, dtype: np.dtype) -> Buffer:
+        try:
+            converted = self._gpu.call(self._gpu.convert, array, dtype)
+        except MemoryError:
+            raise self._full(foreign.size, dtype) from None
+        if converted is not None:
+            return GpuBuffer(*converted, foreign.size, dtype)
+        buffer = self.allocate(foreign.size, dtype)
+        self.upload(buffer, np.ascontiguousarray(self._to_host(foreign, borrowed), dtype))
+        return buffer
+
+    def expose(self, buffer: Buffer) -> Any:
+        assert isinstance(buffer, GpuBuffer)
+        return self._gpu.call(self._gpu.array, buffer, buffer.dtype, _Loan(self._gpu, buffer))
+
+    def expect_writes(self) -> None:
+        _meet(self._gpu)
+
+    def synchronize(self) -> None:
+        self._gpu.call(self._gpu.synchronize)
