@@ -1,0 +1,125 @@
+"""What the C-like languages have in common."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ..generator.code import UNROLL
+from ..generator.kernel import ENTRY, Argument, BlocksKernel, Kernel
+
+_OPERATORS = {
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "divide": "{} / {}",
+    "negative": "-{}",
+    "less": "{} < {}",
+    "less_equal": "{} <= {}",
+    "equal": "{} == {}",
+    "not_equal": "{} != {}",
+    "logical_and": "{} & {}",
+    "logical_or": "{} | {}",
+    "logical_not": "{} == 0",
+}
+
+
+class Dialect:
+    """Code can use the types `real`, `int64`, `value` (a real for each element in hand) and `truth`."""
+
+    int64 = "long long"
+    inline = "static inline"
+    unroll = "#pragma unroll"
+    restrict = "__restrict__"
+    global_space = ""
+    float_suffix = "f"
+    """What turns the name of a mathematical function into that of its float32 form."""
+
+    def render(self, kernel: Kernel) -> str:
+        lines = [*self.preamble(kernel), ""]
+        for function in kernel.functions:
+            lines += [f"{self.inline} void {function.name}({function.parameters}) {{"]
+            lines += [*indented(function.body.lines), "}", ""]
+        lines += self.entry(kernel)
+        return "".join(line.replace(UNROLL, self.unroll) + "\n" for line in lines)
+
+    def preamble(self, kernel: Kernel) -> list[str]:
+        real = "double" if kernel.dtype == "float64" else "float"
+        return [f"typedef {real} real;", f"typedef {self.int64} int64;", *self.value_types(kernel)]
+
+    def value_types(self, kernel: Kernel) -> list[str]:
+        return ["typedef real value;", "typedef int truth;"]
+
+    def entry(self, kernel: Kernel) -> list[str]:
+        raise NotImplementedError
+
+    def declaration(self, argument: Argument) -> str:
+        type = "int64" if argument.type == "index" else argument.type
+        if not argument.pointer:
+            return f"const {type} {argument.name}"
+        restrict = f"{self.restrict} " * argument.restrict
+        return f"{self.global_space} {'const ' * (not argument.writable)}{type} *{restrict}{argument.name}".lstrip()
+
+    def literal(self, number: float, dtype: str) -> str:
+        with np.errstate(over="ignore"):
+            rounded = float(np.dtype(dtype).type(number))
+        if not math.isfinite(rounded):
+            numerator = 0.0 if math.isnan(rounded) else math.copysign(1, rounded)
+            return f"({self.literal(numerator, dtype)} / {self.literal(0.0, dtype)})"
+        text = repr(rounded) + "f" * (dtype == "float32")
+        return f"({text})" if text[0] == "-" else text
+
+    def broadcast(self, real: str) -> str:
+        """A `value` from a `real`."""
+        return real
+
+    def operation(self, name: str, operands: Sequence[str], dtype: str) -> str:
+        """One of a graph's operations, on operands that are names or literals."""
+        if name in _OPERATORS:
+            return _OPERATORS[name].format(*operands)
+        if name == "where":
+            return self.select(*operands)
+        name = {"absolute": "fabs", "power": "pow"}.get(name, name.replace("arc", "a"))
+        return self.call(name + self.float_suffix * (dtype == "float32"), operands)
+
+    def select(self, condition: str, yes: str, no: str) -> str:
+        return f"{condition} ? {yes} : {no}"
+
+    def call(self, function: str, operands: Sequence[str]) -> str:
+        return f"{function}({', '.join(operands)})"
+
+    def load_once(self, entry: str) -> str:
+        """Read an entry of global memory that will not be needed again."""
+        return entry
+
+    def atomic_add(self, entry: str, value: str) -> str:
+        raise NotImplementedError
+
+
+class BarrierDialect(Dialect):
+    """A language in which a block's threads run one text and meet at barriers."""
+
+    barrier: str
+    block_number: str
+    thread_number: str
+
+    def heading(self, kernel: BlocksKernel) -> str:
+        """All that comes before the entry point's name."""
+        raise NotImplementedError
+
+    def tile(self, kernel: BlocksKernel) -> str:
+        raise NotImplementedError
+
+    def entry(self, kernel: Kernel) -> list[str]:
+        assert isinstance(kernel, BlocksKernel)
+        body = [self.tile(kernel)] * (kernel.shared > 0)
+        body += [f"const int64 block = {self.block_number};", f"const int thread = {self.thread_number};"]
+        body += [f"{declaration};" for declaration in kernel.private]
+        for number, phase in enumerate(kernel.phases):
+            body += [self.barrier] * (number > 0) + phase.lines
+        arguments = ",\n    ".join(map(self.declaration, kernel.arguments))
+        return [f"{self.heading(kernel)} {ENTRY}(\n    {arguments}) {{", *indented(body), "}"]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return ["  " + line for line in lines]

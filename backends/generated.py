@@ -1,0 +1,60 @@
+"""The backend for everything but the reference: the generator, on top of a runtime."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..interface.index_map import IndexMap
+from ..interface.plan import Plan, VectorPlan
+from .bound import BoundKernel, BoundVectorKernel
+from .dialects.dialect import Dialect
+from .generator.blocks import blocks_kernel
+from .generator.kernel import Kernel
+from .generator.lanes import lanes_kernel
+from .generator.layout import Layout
+from .generator.signature import OperatorKernel
+from .generator.vectors import vector_kernel
+from .mesh_tables import MeshTables
+from .modules.cache import compiled
+from .runtime import Launch, Runtime
+from .target import Target
+
+
+def operator_kernel(plan: Plan, target: Target, dialect: Dialect, deterministic: bool = False) -> OperatorKernel:
+    """A pure function, which needs no device."""
+    if target.schedule == "lanes":
+        return lanes_kernel(plan, target, dialect)
+    return blocks_kernel(plan, target, dialect, deterministic or not target.atomics)
+
+
+class GeneratedBackend:
+    def __init__(self, runtime: Runtime, deterministic: bool) -> None:
+        self.runtime, self.deterministic = runtime, deterministic
+        self.resource, self.device, self.memory = runtime.resource, runtime.device, runtime.memory
+        self.target, self.dialect = runtime.compiler.target, runtime.compiler.dialect
+        self.identity: object = runtime.identity, self.target
+        self._mesh_tables = MeshTables(self.memory)
+        self._launches: dict[str, Launch] = {}
+        self._vector_kernels: dict[VectorPlan, BoundVectorKernel] = {}
+
+    def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundKernel:
+        generated = operator_kernel(plan, self.target, self.dialect, self.deterministic)
+        return BoundKernel(plan, maps, generated, self._load, self.memory, self.target, self._mesh_tables)
+
+    def source(self, plan: Plan) -> str:
+        return self.dialect.render(operator_kernel(plan, self.target, self.dialect, self.deterministic).kernel)
+
+    def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
+        if (bound := self._vector_kernels.get(plan)) is None:
+            launch = self._load(vector_kernel(plan, self.target, self.dialect))
+            bound = self._vector_kernels[plan] = BoundVectorKernel(plan, launch, self.memory, self.target)
+        return bound
+
+    def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
+        return Layout.of(self.target, dtype.name, nodes, components).indices(elements)
+
+    def _load(self, kernel: Kernel) -> Launch:
+        source = self.dialect.render(kernel)
+        if source not in self._launches:
+            self._launches[source] = self.runtime.load(compiled(self.runtime.compiler, source), kernel)
+        return self._launches[source]

@@ -1,0 +1,125 @@
+"""What the two kinds of Blocks kernel share: threads, the tile, and the way to and from global memory."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...interface.plan import Addressing
+from ..target import Target
+from .addressing import Locator, locator, plain_store
+from .banks import Axes
+from .code import Code, Index, Integer
+from .element import Element, Stream, flat
+from .kernel import Argument, BlocksKernel
+from .signature import OperatorKernel, index_type, named, operator_arguments, targets, two_pass_outputs
+from .sweeps import Coordinates
+from .tuning import Tuning
+
+
+class Block:
+    """Each phase spreads its own items (lines, nodes or points) over the threads, so idle threads are whole warps."""
+
+    def __init__(self, element: Element, target: Target, tuning: Tuning, two_pass: bool, items: int, tile: int) -> None:
+        """One copy of one element has about `items` items in a phase, and needs about `tile` reals."""
+        self.element, self.target, self.tuning = element, target, tuning
+        self.two_pass = two_pass_outputs(element) if two_pass else {}
+        self.itemsize = np.dtype(element.plan.dtype).itemsize
+        fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * element.copies * self.itemsize)
+        self.elements = max(1, min(tuning.threads // (items * element.copies), fit))
+        self.threads = min(self.elements * element.copies * items, target.threads, 512)
+        self.private: list[str] = []
+        self.shared = self.scratch = 0
+        self.item: dict[str, Integer] = {}
+        self._locators: dict[Stream, Locator] = {}
+
+    def reserve(self, size: int) -> None:
+        fits = size * self.itemsize <= self.target.shared_bytes
+        self.shared, self.scratch = (size, 0) if fits else (0, size)
+
+    def tile(self, index: Integer) -> str:
+        return f"scratch[{Index('block') * self.scratch + index}]" if self.scratch else f"tile[{index}]"
+
+    def axes(self, **extents: int) -> Axes:
+        """An extent of 0 stands for all the block's copies, or all its elements."""
+        whole = {"copy": self.element.copies, "slot": self.elements}
+        return tuple((name, extent or whole[name]) for name, extent in extents.items())
+
+    def is_one_round(self, axes: Axes) -> bool:
+        return math.prod(extent for _, extent in axes) <= self.threads
+
+    @contextmanager
+    def items(self, code: Code, axes: Axes, streams: list[Stream]) -> Iterator[dict[str, Integer]]:
+        """Code for one item, which may reach the vectors of these streams."""
+        left = count = math.prod(extent for _, extent in axes)
+        if count > self.threads:
+            head, number = f"for (int item = thread; item < {count}; item += {self.threads})", Index("item")
+        else:
+            head, number = f"if (thread < {count})" * (count < self.threads), Index("thread")
+        with code.block(head):
+            self.item = {}
+            for name, extent in axes:
+                digit = number // (left // extent)
+                self.item[name] = code.let(name, 0 if extent == 1 else digit if left == count else digit % extent)
+                left //= extent
+            if streams:
+                # Past the last element, a thread repeats that one and stores nothing.
+                code.let("wanted", Index("first") + Index("block") * self.elements + self.item["slot"], "int64")
+                e = code.let("e", "wanted < elements ? wanted : elements - 1", "int64")
+                strided = (s for s in streams if s.restriction.addressing != Addressing.OFFSETS)
+                self._locators = {s: locator(code, s, self.element, self.target, e) for s in strided}
+            yield self.item
+
+    def offset(self, stream: Stream, c: Integer, at: Coordinates) -> str:
+        restriction = stream.restriction
+        table = Index(named(restriction, "tablestride")) * stream.component(c, self.item["copy"])
+        return f"{named(restriction, 'offsets')}[{table + Index('e') * restriction.nodes + self._node(stream, at)}]"
+
+    def load(self, stream: Stream, c: Integer, at: Coordinates, offset: str | None = None) -> str:
+        restriction, component = stream.restriction, stream.component(c, self.item["copy"])
+        if restriction.addressing != Addressing.OFFSETS:
+            entry = f"{stream.vector}[{self._locators[stream](component, at)}]"
+            alone = self.element.copies == 1 or stream.by_copy or self.tuning.copies_adjacent
+            once = restriction.addressing == Addressing.BACKEND and self.element.is_tensor and alone
+            return self.element.dialect.load_once(entry) if once else entry
+        offset = offset or self.offset(stream, c, at)
+        entry = self._by_offset(stream, component, offset)
+        return f"({offset} < 0 ? (real)0 : {entry})" if restriction.masked else entry
+
+    def store(
+        self, code: Code, stream: Stream, c: Integer, at: Coordinates, value: str, offset: str | None = None
+    ) -> None:
+        restriction, component = stream.restriction, stream.component(c, self.item["copy"])
+        with code.block("if (wanted < elements)"):
+            if restriction.addressing != Addressing.OFFSETS:
+                code(plain_store(stream, self._locators[stream](component, at), value))
+            elif targets(stream) in self.two_pass:
+                entry = (Index("elements") * component + Index("e")) * restriction.nodes + self._node(stream, at)
+                code.let("to", f"{targets(stream)}[{entry}]", index_type(restriction))
+                code(f"if (to >= 0) {{ {plain_store(stream, 'to', value)} }}")
+                code(f"else if (to < -1) {stream.vector}_slots[-2 - to] = {value};")
+            else:
+                code.let("to", offset or self.offset(stream, c, at), index_type(restriction))
+                add = self.element.dialect.atomic_add(self._by_offset(stream, component, "to"), value)
+                code("if (to >= 0) " * restriction.masked + add)
+
+    def _by_offset(self, stream: Stream, component: Integer, offset: str) -> str:
+        return f"{stream.vector}[{Index(named(stream.restriction, 'compstride')) * component + Index(offset)}]"
+
+    def _node(self, stream: Stream, at: Coordinates) -> Integer:
+        return flat(at, stream.P if stream.port.basis else self.element.Q)
+
+    def kernel(self, phases: list[Code]) -> OperatorKernel:
+        element, target, dtype = self.element, self.target, self.element.plan.dtype
+        arguments = [*operator_arguments(element, self.two_pass), Argument("first", "index")]
+        arguments += [Argument("scratch", "real", True, True, restrict=False)] * bool(self.scratch)
+        occupied = -(-self.threads // target.warp) * target.warp
+        resident = min(target.registers // (occupied * self.tuning.registers), 1024 // occupied, 16)
+        if self.shared:
+            resident = min(resident, target.shared_bytes // (self.shared * self.itemsize))
+        phases = [phase for phase in phases if phase.lines]
+        kernel = BlocksKernel(
+            dtype, arguments, element.functions, self.threads, phases, self.shared, self.private, max(resident, 1)
+        )
+        return OperatorKernel(kernel, element.tables.array(dtype), self.elements, self.two_pass, self.scratch)

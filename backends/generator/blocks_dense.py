@@ -1,0 +1,69 @@
+"""Blocks for elements with no tensor structure: a thread takes a point, and then a node."""
+
+from ..target import Target
+from .block import Block
+from .code import Code, Integer
+from .element import Element, Path, Stream
+from .signature import OperatorKernel
+from .tuning import Tuning
+
+
+def dense_kernel(element: Element, target: Target, tuning: Tuning, two_pass: bool) -> OperatorKernel:
+    Q, starts, size = element.Q, {}, 0
+    for stream in element.inputs + element.outputs:
+        starts[stream] = size
+        size += stream.components * (len(stream.paths) * Q if stream.is_output else stream.P)
+    pitch = size | 1 if size else 0
+    block = Block(element, target, tuning, two_pass, max([Q, *(stream.P for stream in starts)]), pitch)
+    block.reserve(pitch * block.elements * element.copies)
+
+    def entry(stream: Stream, index: Integer) -> str:
+        return block.tile((block.item["slot"] * element.copies + block.item["copy"]) * pitch + index + starts[stream])
+
+    def at_point(stream: Stream, path: Path, c: Integer, point: Integer) -> str:
+        return entry(stream, (c + stream.paths.index(path) * stream.components) * Q + point)
+
+    def coefficient(stream: Stream, path: Path, node: Integer, point: Integer) -> str:
+        """Neighbouring threads read neighbouring entries."""
+        matrix = stream.matrices[path[0]]
+        if stream.is_output:
+            return f"tables[{point * stream.P + node + element.tables.place(matrix)}]"
+        return f"tables[{node * Q + point + element.tables.place(matrix.T)}]"
+
+    def get(stream: Stream, path: Path, c: int) -> str:
+        return f"{stream.name}_{path[0]}[{c}]" if path else block.load(stream, c, (block.item["point"],))
+
+    def put(stream: Stream, path: Path, c: int, value: str) -> None:
+        if path:
+            physics(f"{at_point(stream, path, c, block.item['point'])} = {value};")
+        else:
+            block.store(physics, stream, c, (block.item["point"],), value)
+
+    gather, physics, scatter = Code(), Code(), Code()
+    for stream in element.inputs:
+        with block.items(gather, block.axes(copy=0, c=stream.components, slot=0, node=stream.P), [stream]) as item:
+            gather(
+                f"{entry(stream, item['c'] * stream.P + item['node'])} = {block.load(stream, item['c'], (item['node'],))};"
+            )
+
+    with block.items(physics, block.axes(copy=0, slot=0, point=Q), element.direct) as item:
+        for stream in element.inputs:
+            sums = {path: f"{stream.name}_{path[0]}" for path in stream.paths}
+            for name in sums.values():
+                physics(f"value {name}[{stream.components}];")
+                physics.each("c", stream.components, f"{name}[c] = 0;")
+            with physics.loop("node", stream.P) as node, physics.loop("c", stream.components, True) as c:
+                physics(f"const value at_node = {entry(stream, c * stream.P + node)};")
+                for path, name in sums.items():
+                    physics(f"{name}[{c}] += {coefficient(stream, path, node, item['point'])} * at_node;")
+        element.at_point(physics, (item["point"],), get, put)
+
+    for stream in element.outputs:
+        with block.items(scatter, block.axes(copy=0, c=stream.components, slot=0, node=stream.P), [stream]) as item:
+            scatter("value sum = 0;")
+            with scatter.loop("point", Q) as point:
+                for path in stream.paths:
+                    factor = coefficient(stream, path, item["node"], point)
+                    scatter(f"sum += {factor} * {at_point(stream, path, item['c'], point)};")
+            block.store(scatter, stream, item["c"], (item["node"],), "sum")
+    return block.kernel([gather, physics, scatter])

@@ -1,0 +1,116 @@
+"""The one piece of basis arithmetic in a kernel: a matrix times a line of values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..dialects.dialect import Dialect
+from .code import Code
+from .kernel import Function
+
+LITERAL_ENTRIES = 440
+"""A larger matrix is read from the `tables` argument, since its code would outgrow the instruction cache."""
+
+_ROWS_AT_ONCE = 8
+
+
+def nearly_equal(a: np.ndarray, b: np.ndarray) -> bool:
+    """Equal but for the rounding of whoever computed a table."""
+    return a.shape == b.shape and bool(np.abs(a - b).max() <= 4e-15 * np.abs(a).max())
+
+
+class Tables:
+    """The contents of a kernel's `tables` argument."""
+
+    def __init__(self) -> None:
+        self._starts: dict[bytes, int] = {}
+        self._length = 0
+
+    def place(self, table: np.ndarray) -> int:
+        data = table.astype(np.float64).tobytes()
+        if data not in self._starts:
+            self._starts[data] = self._length
+            self._length += table.size
+        return self._starts[data]
+
+    def array(self, dtype: str) -> np.ndarray:
+        return np.frombuffer(b"".join(self._starts) or bytes(8), np.float64).astype(dtype)
+
+
+class Contractions:
+    def __init__(self, dialect: Dialect, dtype: str, tables: Tables) -> None:
+        self._dialect, self._dtype, self._tables = dialect, dtype, tables
+        self._functions: dict[object, Function] = {}
+
+    @property
+    def functions(self) -> list[Function]:
+        return list(self._functions.values())
+
+    def emit(self, code: Code, name: str, terms: Sequence[tuple[np.ndarray, str]], result: str) -> None:
+        """result = the sum of matrix @ line. Lines are named by pointers, and `result` is none of them."""
+        matrices = [matrix for matrix, _ in terms]
+        if matrices[0].size > LITERAL_ENTRIES:
+            self._from_tables(code, terms, result)
+            return
+        key = tuple((matrix.shape, matrix.tobytes()) for matrix in matrices)
+        if key not in self._functions:
+            parameters = "".join(f"const value *x{m}, " for m in range(len(terms))) + "value *y"
+            self._functions[key] = Function(f"{name}_{len(self._functions)}", parameters, self._literal(matrices))
+        code(f"{self._functions[key].name}({', '.join(line for _, line in terms)}, {result});")
+
+    def combination(self, terms: Sequence[tuple[float, str]]) -> str:
+        def product(factor: float, name: str) -> str:
+            magnitude = "" if abs(factor) == 1 else f"{self._dialect.literal(abs(factor), self._dtype)} * "
+            return f" {'-' if factor < 0 else '+'} {magnitude}{name}"
+
+        text = "".join(product(factor, name) for factor, name in terms if factor)
+        return text.removeprefix(" + ").strip() or self._dialect.broadcast(self._dialect.literal(0, self._dtype))
+
+    def _literal(self, matrices: list[np.ndarray]) -> Code:
+        """A matrix that is the same, or its negative, when turned by 180° costs half, by the even-odd split."""
+        code, (rows, columns) = Code(), matrices[0].shape
+        signs = [next((s for s in (1, -1) if nearly_equal(m, s * m[::-1, ::-1])), 0) for m in matrices]
+        if 0 in signs or min(rows, columns) < 3 or _is_sparse(matrices):
+            for i in range(rows):
+                terms = [(matrix[i, j], f"x{m}[{j}]") for m, matrix in enumerate(matrices) for j in range(columns)]
+                code(f"y[{i}] = {self.combination(terms)};")
+            return code
+        pairs = range(columns // 2)
+        for m in range(len(matrices)):
+            for j in pairs:
+                left, right = f"x{m}[{j}]", f"x{m}[{columns - 1 - j}]"
+                code(f"const value even{m}_{j} = {left} + {right}, odd{m}_{j} = {left} - {right};")
+        for i in range((rows + 1) // 2):
+            kept: list[tuple[float, str]] = []  # the part that row i shares with its mirror image
+            flipped: list[tuple[float, str]] = []
+            for m, (row, sign) in enumerate(zip((matrix[i] for matrix in matrices), signs)):
+                even = [((row[j] + row[-1 - j]) / 2, f"even{m}_{j}") for j in pairs]
+                even += [(row[columns // 2], f"x{m}[{columns // 2}]")] * (columns % 2)
+                odd = [((row[j] - row[-1 - j]) / 2, f"odd{m}_{j}") for j in pairs]
+                kept += even if sign > 0 else odd
+                flipped += odd if sign > 0 else even
+            if i == rows - 1 - i:
+                code(f"y[{i}] = {self.combination(kept)};")
+            else:
+                code(f"const value kept{i} = {self.combination(kept)};")
+                code(f"const value flipped{i} = {self.combination(flipped)};")
+                code(f"y[{i}] = kept{i} + flipped{i};", f"y[{rows - 1 - i}] = kept{i} - flipped{i};")
+        return code
+
+    def _from_tables(self, code: Code, terms: Sequence[tuple[np.ndarray, str]], result: str) -> None:
+        (rows, columns), step = terms[0][0].shape, _ROWS_AT_ONCE
+        with code.loop("band", -(-rows // step)) as band:
+            code(f"value sums[{step}];")
+            code.each("r", step, f"sums[r] = {self.combination([])};")
+            for matrix, line in terms:
+                bands = np.pad(matrix, ((0, -rows % step), (0, 0))).reshape(-1, step, columns).transpose(0, 2, 1)
+                start = self._tables.place(bands)
+                with code.loop("j", columns) as j:
+                    entry = f"tables[{start + (band * columns + j) * step} + r]"
+                    code.each("r", step, f"sums[r] += {entry} * ({line})[{j}];")
+            code.each("r", step, f"if ({band * step} + r < {rows}) ({result})[{band * step} + r] = sums[r];")
+
+
+def _is_sparse(matrices: list[np.ndarray]) -> bool:
+    """Whether the split's additions would cost more than it saves."""
+    return sum(map(np.count_nonzero, matrices)) <= sum(sum(matrix.shape) for matrix in matrices)

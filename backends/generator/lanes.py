@@ -1,0 +1,222 @@
+"""The schedule for CPUs: one element in each SIMD lane, and a chunk of elements to each task."""
+
+from collections.abc import Iterator
+
+from ...interface.plan import Addressing, Plan
+from ..dialects.dialect import Dialect
+from ..target import Target
+from .addressing import layout_of, locator, plain_store
+from .code import Code, Index, Integer
+from .element import IDENTITY, Element, Path, Stream, flat
+from .kernel import Argument, LanesKernel
+from .layout import lanes
+from .signature import OperatorKernel, index_type, named, operator_arguments, targets, two_pass_outputs
+from .sweeps import Coordinates, Sweeps, Tile, share_tiles, tile_number
+
+_STACK_BYTES = 192 * 1024
+_PREFETCH_BYTES = 4096
+_CACHE_LINE = 64
+
+
+def lanes_kernel(plan: Plan, target: Target, dialect: Dialect) -> OperatorKernel:
+    return _Lanes(Element(plan, dialect), target).kernel()
+
+
+class _Lanes(Sweeps):
+    unrolls_components = False
+
+    def __init__(self, element: Element, target: Target) -> None:
+        super().__init__(element)
+        self.target, self.lanes = target, lanes(target, element.plan.dtype)
+        self.places, self.counts = share_tiles(element, self._tiles)
+        self.stack = self.heap = 0
+        self.copy: Integer = 0
+
+    def kernel(self) -> OperatorKernel:
+        element, code, two_pass = self.element, Code(), two_pass_outputs(self.element)
+        arguments = [*operator_arguments(element, two_pass), Argument("chunk", "index")]
+        for vector in dict.fromkeys(s.vector for s in element.streams if targets(s) in two_pass):
+            arguments += self._clear_own_part(code, vector)
+        for shape, count in self.counts.items():
+            assert isinstance(shape, tuple)
+            self.array(code, "{}{}".format(*shape), count * self._tile_size(*shape))
+        for stream in element.direct:
+            self.array(code, f"{stream.name}_tile", stream.restriction.nodes * stream.restriction.components)
+        code("const int64 last = (task + 1) * chunk < elements ? (task + 1) * chunk : elements;")
+        with code.block("for (int64 first = task * chunk; first < last; first += LANES)"):
+            code("const int width = elements - first < LANES ? elements - first : LANES;")
+            self._batch(code)
+        body = Code()
+        if self.heap:
+            body(f"value *const heap = aligned_alloc(sizeof(value), {self.heap}ULL * sizeof(value));")
+            body("if (!heap) return 1;")
+        body(*code.lines, *["free(heap);"] * bool(self.heap))
+        kernel = LanesKernel(element.plan.dtype, arguments, element.functions, self.lanes, body)
+        return OperatorKernel(kernel, element.tables.array(element.plan.dtype), self.lanes, two_pass)
+
+    def _batch(self, code: Code) -> None:
+        """Gather, interpolate, physics, integrate, scatter."""
+        element = self.element
+        in_place = [stream for stream in element.streams if self._is_used_in_place(stream)]
+        moved = [stream for stream in element.streams if stream not in in_place]
+        for stream in in_place:
+            self._point_at(code, stream)
+        for stream in moved:
+            if not stream.port.basis and not stream.is_output and not stream.by_copy:
+                self._gather(code, stream)
+        with code.loop("copy", element.copies) as self.copy:
+            for stream in moved:
+                if not stream.is_output and (stream.port.basis or stream.by_copy):
+                    self._gather(code, stream)
+            self._slab(code, ())
+            for stream in moved:
+                if stream.is_output:
+                    self._scatter(code, stream)
+        for stream in in_place:
+            if stream.is_output:
+                with code.block("if (width < LANES)"):
+                    self._each_of_last_batch(code, stream, "{entry} = {padded};")
+
+    def _slab(self, code: Code, before: Coordinates) -> None:
+        """All the work whose first point coordinates are `before`: the element, a plane, or a line."""
+        element = self.element
+        if len(before) == element.dim - 1:
+            self.along_x(code, before)
+            return
+        for stream in element.inputs:
+            self._sweep_all(code, stream, before, ())
+        with code.loop("qz" if element.dim - len(before) == 3 else "qy", element.Q) as point:
+            self._slab(code, (*before, point))
+        for stream in element.outputs:
+            self._sweep_all(code, stream, before, ())
+
+    def _sweep_all(self, code: Code, stream: Stream, before: Coordinates, after: Coordinates) -> None:
+        left = self.element.dim - 1 - len(before) - len(after)
+        if not left:
+            self.sweep(code, stream, before, after)
+            return
+        with code.loop("ny" if left == 2 else "nx", stream.P) as node:
+            self._sweep_all(code, stream, before, (*after, node))
+
+    # Partial results. Those after y in 3D are needed for one plane only, which keeps them in the first cache.
+
+    def _tile(self, stream: Stream, path: Path) -> Tile:
+        return ("plane" if len(path) == 2 and path[1] != IDENTITY else "volume", stream.P), tile_number(path)
+
+    def _tiles(self, stream: Stream) -> Iterator[Tile]:
+        return (self._tile(stream, path[:depth]) for depth in range(self.element.dim) for path in stream.paths)
+
+    def _tile_size(self, kind: str, P: int) -> int:
+        dim, Q = self.element.dim, self.element.Q
+        return Q * P if kind == "plane" else P if dim == 1 else max(P, Q) * P ** (dim - 1)
+
+    def _entry(self, stream: Stream, path: Path, c: Integer, at: Coordinates) -> str:
+        if not stream.port.basis:
+            row = flat(at, self.element.Q) * stream.restriction.components + stream.component(c, self.copy)
+            return f"{stream.name}_{'data' if self._is_used_in_place(stream) else 'tile'}[{row}]"
+        shape, number = self._tile(stream, path)
+        assert isinstance(shape, tuple)
+        start = (self.places[stream, shape, number] + c) * self._tile_size(*shape)
+        return "{}{}[{}]".format(*shape, start + flat(at[shape[0] == "plane" :], stream.P))
+
+    def read(self, stream: Stream, path: Path, c: Integer, at: Coordinates) -> str:
+        entry = self._entry(stream, path, c, at)
+        if self._is_used_in_place(stream) and c % max(1, _CACHE_LINE // self.target.vector_bytes) == 0:
+            return f"(__builtin_prefetch((const char *)&{entry} + {_PREFETCH_BYTES}), {entry})"
+        return entry
+
+    def write(self, code: Code, stream: Stream, path: Path, c: Integer, at: Coordinates, value: str) -> None:
+        entry = self._entry(stream, path, c, at)
+        adds = f"if ({stream.vector}_adds) {entry} += {value}; else " * self._is_used_in_place(stream)
+        code(f"{adds}{entry} = {value};")
+
+    def is_in_a_tile(self, path: Path) -> bool:
+        return True
+
+    def array(self, code: Code, name: str, size: int) -> None:
+        if size <= 32 or (self.stack + size) * self.target.vector_bytes <= _STACK_BYTES:
+            self.stack += size
+            code(f"value {name}[{size}];")
+        else:
+            code(f"value *const __restrict__ {name} = heap + {self.heap}LL;")
+            self.heap += size
+
+    # Data in the backend's layout already lies lane by lane. Only the narrow last batch goes through a tile.
+
+    def _is_used_in_place(self, stream: Stream) -> bool:
+        return not stream.port.basis and stream.restriction.addressing == Addressing.BACKEND
+
+    def _point_at(self, code: Code, stream: Stream) -> None:
+        start = layout_of(stream, self.element, self.target).start(Index("first"))
+        pointer = f"{'' if stream.is_output else 'const '}unaligned *"
+        code(f"{pointer}{stream.name}_data = ({pointer})&{stream.vector}[{start}];")
+        with code.block("if (width < LANES)"):
+            code(f"__builtin_memset({stream.name}_tile, 0, {_rows(stream)} * sizeof(value));")
+            self._each_of_last_batch(code, stream, "{padded} = {entry};")
+            code(f"{stream.name}_data = ({pointer}){stream.name}_tile;")
+
+    def _each_of_last_batch(self, code: Code, stream: Stream, statement: str) -> None:
+        start = layout_of(stream, self.element, self.target).start(Index("first"))
+        with code.loop("row", _rows(stream)) as row:
+            entry, padded = (
+                f"{stream.vector}[{start + row * Index('width')} + lane]",
+                f"{stream.name}_tile[{row}][lane]",
+            )
+            code.each("lane", Index("width"), statement.format(entry=entry, padded=padded), False)
+
+    # Offsets and targets lie as [component][batch][node][lane], and are padded to whole batches.
+
+    def _gather(self, code: Code, stream: Stream) -> None:
+        restriction = stream.restriction
+        if restriction.addressing != Addressing.OFFSETS:
+            self._by_strides(code, stream)
+            return
+        with code.loop("c", stream.components) as c:
+            component = stream.component(c, self.copy)
+            table = Index(named(restriction, "tablestride")) * component + Index("first") * restriction.nodes
+            code(f"const {index_type(restriction)} *at = &{named(restriction, 'offsets')}[{table}];")
+            code(f"const real *from = &{stream.vector}[{Index(named(restriction, 'compstride')) * component}];")
+            with code.loop("n", restriction.nodes) as n:
+                loads = (
+                    f"at[{lane}] < 0 ? 0 : " * restriction.masked + f"from[at[{lane}]]" for lane in range(self.lanes)
+                )
+                code(f"{self._entry(stream, (), c, (n,))} = (value){{{', '.join(loads)}}};", "at += LANES;")
+
+    def _scatter(self, code: Code, stream: Stream) -> None:
+        restriction, vector, every = stream.restriction, stream.vector, range(self.lanes)
+        if restriction.addressing != Addressing.OFFSETS:
+            self._by_strides(code, stream)
+            return
+        with code.loop("c", stream.components) as c:
+            padded = Index("((elements + LANES - 1) / LANES * LANES)")
+            table = (padded * stream.component(c, self.copy) + Index("first")) * restriction.nodes
+            code(f"const {index_type(restriction)} *at = &{targets(stream)}[{table}];")
+            with code.loop("n", restriction.nodes) as n:
+                code(f"const real *sum = (const real *)&{self._entry(stream, (), c, (n,))};")
+                code(f"const int64 {', '.join(f'to{lane} = at[{lane}]' for lane in every)};", "at += LANES;")
+                with code.block(f"if (__builtin_expect(({' | '.join(f'to{lane}' for lane in every)}) >= 0, 1))"):
+                    code(*(f"{vector}[to{lane}] += sum[{lane}];" for lane in every))
+                with code.block("else"):
+                    for lane in every:
+                        code(f"if (to{lane} >= 0) {vector}[to{lane}] += sum[{lane}];")
+                        code(f"else if (to{lane} < -1) {vector}_slots[-2 - to{lane}] += sum[{lane}];")
+
+    def _by_strides(self, code: Code, stream: Stream) -> None:
+        with code.loop("lane", Index("width") if stream.is_output else self.lanes):
+            e = code.let("e", "first + (lane < width ? lane : 0)", "int64")
+            index = locator(code, stream, self.element, self.target, e)
+            with code.loop("c", stream.components) as c, code.loop("n", stream.restriction.nodes) as n:
+                mine, place = f"{self._entry(stream, (), c, (n,))}[lane]", index(stream.component(c, self.copy), (n,))
+                code(plain_store(stream, place, mine) if stream.is_output else f"{mine} = {stream.vector}[{place}];")
+
+    def _clear_own_part(self, code: Code, vector: str) -> list[Argument]:
+        """Zero the chunk's slots and the entries that it owns, just before it adds to them."""
+        runs, run_starts, slot_starts = (f"{vector}_{what}" for what in ("runs", "run_starts", "slot_starts"))
+        code(f"for (int64 s = {slot_starts}[task]; s < {slot_starts}[task + 1]; s++) {vector}_slots[s] = 0;")
+        with code.block(f"for (int64 r = {run_starts}[task]; !{vector}_adds && r < {run_starts}[task + 1]; r++)"):
+            code(f"__builtin_memset(&{vector}[{runs}[2 * r]], 0, {runs}[2 * r + 1] * sizeof(real));")
+        return [Argument(name, "index", True) for name in (runs, run_starts, slot_starts)]
+
+
+def _rows(stream: Stream) -> int:
+    return stream.restriction.nodes * stream.restriction.components

@@ -1,0 +1,45 @@
+"""A graph as a function of one point."""
+
+from collections.abc import Sequence
+from itertools import count
+
+from ...interface.tracing.graph import Graph, Node
+from ..dialects.dialect import Dialect
+from .code import Code
+from .kernel import Function
+
+Array = tuple[str, int]
+"""A name and a length."""
+
+
+def pointwise_function(
+    graph: Graph, inputs: Sequence[Array], outputs: Sequence[Array], dialect: Dialect, dtype: str
+) -> Function:
+    """`pointwise(inputs..., parameter, outputs...)`. `parameter` is left out if the graph has none."""
+    code, numbers = Code(), count()
+
+    def apply(operation: str, *operands: str) -> str:
+        name, type = f"t{next(numbers)}", "truth" if Node(operation).is_truth else "value"
+        code(f"const {type} {name} = {dialect.operation(operation, operands, dtype)};")
+        return name
+
+    def entries(arrays: Sequence[Array]) -> list[str]:
+        return [f"{name}[{i}]" for name, size in arrays for i in range(size)]
+
+    parameters = [("parameter", graph.parameters)] * (graph.parameters > 0)
+    results = graph.evaluate(
+        entries(inputs), entries(parameters), lambda number: dialect.broadcast(dialect.literal(number, dtype)), apply
+    )
+    code(*(f"{entry} = {result};" for entry, result in zip(entries(outputs), results)))
+    declarations = [f"const value *{name}" for name, _ in (*inputs, *parameters)]
+    return Function("pointwise", ", ".join(declarations + [f"value *{name}" for name, _ in outputs]), code)
+
+
+def call_pointwise(
+    code: Code, inputs: Sequence[tuple[str, Sequence[str]]], parameters: Sequence[str], outputs: Sequence[Array]
+) -> None:
+    """Fill the input arrays from expressions, declare the output arrays, and call."""
+    filled = [*inputs, *[("parameter", parameters)] * bool(parameters)]
+    code(*(f"const value {name}[{len(values)}] = {{{', '.join(values)}}};" for name, values in filled))
+    code(*(f"value {name}[{size}];" for name, size in outputs))
+    code(f"pointwise({', '.join(name for name, _ in (*filled, *outputs))});")

@@ -1,0 +1,60 @@
+"""An operator kernel's arguments. `BoundKernel` supplies them by these names."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...interface.plan import Addressing, Port, RestrictionPlan
+from .element import Element, Stream
+from .kernel import Argument, Kernel
+
+
+@dataclass(frozen=True)
+class OperatorKernel:
+    kernel: Kernel
+    tables: np.ndarray
+    elements_at_once: int
+    """In a block, or in a batch of lanes."""
+    two_pass: dict[str, Port]
+    """The outputs with a two-pass scatter, by the name of their table of targets."""
+    scratch: int = 0
+    """Blocks: the reals of global memory that each block needs, because its tiles outgrew shared memory."""
+
+
+def named(restriction: RestrictionPlan, what: str) -> str:
+    return f"map{restriction.number}_{what}"
+
+
+def targets(stream: Stream) -> str:
+    return f"{stream.name}_targets"
+
+
+def index_type(restriction: RestrictionPlan) -> str:
+    return "int64" if restriction.wide else "int"
+
+
+def two_pass_outputs(element: Element) -> dict[str, Port]:
+    return {
+        targets(s): s.port for s in element.streams if s.is_output and s.restriction.addressing == Addressing.OFFSETS
+    }
+
+
+def operator_arguments(element: Element, two_pass: dict[str, Port]) -> list[Argument]:
+    arguments = [Argument("elements", "index"), Argument("tables", "real", True), Argument("parameters", "real", True)]
+    for stream in element.streams:
+        restriction, vector = stream.restriction, stream.vector
+        table_type = "index" if restriction.wide else "int"
+        arguments.append(Argument(vector, "real", True, stream.is_output))
+        if stream.is_output:
+            arguments.append(Argument(f"{vector}_adds", "index"))
+        if targets(stream) in two_pass:
+            arguments += [Argument(targets(stream), table_type, True), Argument(f"{vector}_slots", "real", True, True)]
+        elif restriction.addressing == Addressing.OFFSETS:
+            arguments.append(Argument(named(restriction, "offsets"), table_type, True))
+            arguments += [Argument(named(restriction, what), "index") for what in ("tablestride", "compstride")]
+        elif restriction.addressing == Addressing.STRIDES:
+            arguments += [Argument(named(restriction, f"by_{what}"), "index") for what in STRIDES]
+    return list(dict.fromkeys(arguments))
+
+
+STRIDES = "node", "component", "element"

@@ -1,0 +1,68 @@
+"""A kernel's tables of offsets and targets, in its order and on its device. Operators on one restriction share them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary, ref
+
+import numpy as np
+
+from ..interface.backend import Buffer, Memory
+from ..interface.index_map import MASKED, IndexMap
+from . import two_pass
+
+
+@dataclass
+class Scatter:
+    targets: list[Buffer]
+    by_chunk: dict[str, Buffer]
+    slots: int
+    shared_entries: int
+    second_pass: list[Buffer]
+    covers: bool
+
+
+def uploaded(memory: Memory, array: np.ndarray) -> Buffer:
+    buffer = memory.allocate(max(array.size, 1), array.dtype)
+    if array.size:
+        memory.upload(buffer, np.ascontiguousarray(array).reshape(-1))
+    return buffer
+
+
+class MeshTables:
+    """`lanes` is 1 for Blocks, whose tables lie as [component][element][node]."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._known: WeakKeyDictionary[IndexMap, dict[object, Any]] = WeakKeyDictionary()
+
+    def offsets(self, index_map: IndexMap, lanes: int) -> tuple[Buffer, int]:
+        """The table, and its stride between components."""
+        known, offsets = self._known.setdefault(index_map, {}), index_map.offsets
+        assert offsets is not None
+        if lanes not in known:
+            table = _by_lanes(offsets, lanes, 0)
+            known[lanes] = uploaded(self._memory, table), table[0].size if len(table) > 1 else 0
+        return known[lanes]
+
+    def scatter(self, maps: Sequence[IndexMap], lanes: int, chunk: int | None) -> Scatter:
+        """For all the maps that write one vector."""
+        known, key = self._known.setdefault(maps[0], {}), (lanes, chunk, *map(ref, maps))
+        if key not in known:
+            tables = two_pass.by_chunks(maps, chunk) if chunk else two_pass.by_copies(maps)
+            second_pass = tables.second_pass()
+            known[key] = Scatter(
+                [uploaded(self._memory, _by_lanes(table, lanes, MASKED)) for table in tables.targets],
+                {name: uploaded(self._memory, table) for name, table in tables.by_chunk.items()},
+                tables.slot_entries.size,
+                second_pass[0].size,
+                [uploaded(self._memory, table) for table in second_pass],
+                tables.covers,
+            )
+        return known[key]
+
+
+def _by_lanes(table: np.ndarray, lanes: int, filler: int) -> np.ndarray:
+    if padding := -table.shape[1] % lanes:
+        table = np.pad(table, ((0, 0), (0, padding), (0, 0)), constant_values=filler)
+    return table.reshape(len(table), -1, lanes, table.shape[2]).transpose(0, 1, 3, 2)
