@@ -1,0 +1,32 @@
+"""The mesh: a unit cube of trilinear hexahedra, warped inside. Elements and nodes are numbered with x fastest."""
+
+import numpy as np
+
+
+def offsets(side: int, degree: int) -> np.ndarray:
+    """Node numbers, as [element, node]."""
+    edge = side * degree + 1
+
+    def lattice(ticks: np.ndarray) -> np.ndarray:
+        return ((ticks[:, None, None] * edge + ticks[:, None]) * edge + ticks).ravel()
+
+    corners = lattice(np.arange(side, dtype=np.int32) * degree)
+    return corners[:, None] + lattice(np.arange(degree + 1, dtype=np.int32))
+
+
+def vertices(side: int) -> np.ndarray:
+    """Coordinates, as [coordinate, vertex]. The bump vanishes on the boundary, so the domain is still the cube."""
+    ticks = np.arange(side + 1) / side
+    x, y, z = ticks, ticks[:, None], ticks[:, None, None]
+    bump = 0.05 * np.sin(np.pi * x) * np.sin(np.pi * y) * np.sin(np.pi * z)
+    coordinates = np.multiply.outer([1, -1, 0.5], bump)
+    for coordinate, straight in zip(coordinates, (x, y, z)):
+        coordinate += straight
+    return coordinates.reshape(3, -1)
+
+
+def boundary(side: int, degree: int, components: int) -> np.ndarray:
+    """The unknowns on the cube's faces."""
+    on_face = np.ones((components, *[side * degree + 1] * 3), bool)
+    on_face[:, 1:-1, 1:-1, 1:-1] = False
+    return np.flatnonzero(on_face)

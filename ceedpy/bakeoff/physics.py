@@ -1,0 +1,28 @@
+"""The pointwise functions that the gallery lacks. `dx` is the coordinates' gradient, as [direction, coordinate]."""
+
+from typing import Any
+
+import numpy as np
+
+_WAVES = np.pi * np.array([[1, 1, 2], [1, 2, 1], [2, 1, 1]])
+"""Of the manufactured solution, as [component, coordinate]."""
+_EIGENVALUES = np.sum(_WAVES**2, axis=1)
+
+
+def solution(x: Any, components: int) -> Any:
+    """The manufactured solution, which is zero on the boundary."""
+    sines = np.sin(_WAVES[:components] * x)
+    return sines[:, 0] * sines[:, 1] * sines[:, 2]
+
+
+def negative_laplacian(x: Any, components: int) -> Any:
+    return _EIGENVALUES[:components] * solution(x, components)
+
+
+def mass(u: Any, dx: Any, weight: Any) -> Any:
+    return weight * np.linalg.det(dx) * u
+
+
+def poisson(du: Any, dx: Any, weight: Any) -> Any:
+    cofactors = np.cross(dx[[1, 2, 0]], dx[[2, 0, 1]])
+    return cofactors @ (weight / (cofactors[0] @ dx[0]) * (cofactors.T @ du))

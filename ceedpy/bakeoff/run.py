@@ -1,0 +1,92 @@
+"""Solve and time one case."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..ceed import Ceed
+from ..interface.constants import MEM_HOST
+from ..interface.errors import CeedError
+from ..solvers import cg
+from .case import Case
+from .problem import Problem
+from .timing import median_seconds
+
+SOLVER_VECTORS = 5
+"""CG's four, and the right-hand side."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """docs/bakeoffs.md explains each field."""
+
+    problem: int
+    degree: int
+    dofs: int
+    resource: str
+    device: str
+    dtype: str
+    geometry: str
+    ranks: int
+    iterations: int
+    converged: bool
+    residual: float
+    error: float
+    apply_gdofs: float
+    cg_gdofs: float
+    limit_gdofs: float
+    setup_seconds: float
+
+
+def run(
+    ceed: Ceed,
+    case: Case,
+    *,
+    geometry: str,
+    rtol: float,
+    max_iterations: int,
+    bandwidth: float,
+    monitor: Callable[[int, float], None] | None = None,
+) -> Result:
+    start = time.perf_counter()
+    problem = Problem(ceed, case, geometry)
+    b = problem.right_hand_side()
+    cg(problem.system, b, max_iterations=1)  # compiles, which is set-up and not solving
+    ready = time.perf_counter()
+    x, convergence = cg(problem.system, b, rtol=rtol, max_iterations=max_iterations, monitor=monitor)
+    solved = time.perf_counter()  # the last residual's norm has waited for the device
+    [apply_seconds] = median_seconds([lambda: problem.operator.apply(x, b)], ceed.synchronize)
+    giga = case.dofs / 1e9
+    return Result(
+        problem=case.number,
+        degree=case.degree,
+        dofs=case.dofs,
+        resource=ceed.resource,
+        device=ceed.device,
+        dtype=ceed.dtype.name,
+        geometry=geometry,
+        ranks=1,
+        iterations=convergence.iterations,
+        converged=convergence.converged,
+        residual=convergence.residual,
+        error=problem.error(x),
+        apply_gdofs=giga / apply_seconds,
+        cg_gdofs=giga * convergence.iterations / (solved - ready),
+        limit_gdofs=giga * bandwidth / case.least_bytes(ceed.dtype.itemsize),
+        setup_seconds=ready - start,
+    )
+
+
+def check_memory(ceed: Ceed, case: Case, geometry: str) -> None:
+    """Refuse what cannot fit in the host's memory, where running out kills the process with no message."""
+    if not hasattr(os, "sysconf"):
+        return
+    itemsize = ceed.dtype.itemsize
+    on_host = ceed.get_preferred_memtype() == MEM_HOST
+    needed = case.offset_bytes + (SOLVER_VECTORS if on_host else 1) * itemsize * case.dofs
+    if on_host and geometry == "stored":
+        needed += itemsize * case.factor_count
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > present:
+        raise CeedError(f"{case} needs over {needed / 1e9:.0f} GB of memory, but the host has {present / 1e9:.0f} GB")

@@ -1,0 +1,93 @@
+"""Solve and time the bake-off problems BP1 to BP6."""
+
+import argparse
+import gc
+import json
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..bakeoff import Case, plot
+from ..bakeoff.case import LARGEST_DEGREE, MOST_DOFS
+from ..bakeoff.problem import GEOMETRIES
+from ..bakeoff.run import Result, check_memory
+from ..bakeoff.run import run as run_case
+from ..bakeoff.timing import copy_bandwidth
+from ..ceed import Ceed
+from ..interface.constants import MEM_DEVICE
+from ..solvers.krylov import MAX_ITERATIONS, default_rtol
+from . import arguments
+from .display import SolveProgress, print_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def add_list(flag: str, **options: Any) -> None:
+        parser.add_argument(flag, nargs="+", action=arguments.JoinLists, metavar="N", **options)
+
+    problems, degrees = arguments.integers(1, 6, "bp"), arguments.integers(1, LARGEST_DEGREE)
+    add_list("--problem", type=problems, default=range(1, 7), help="such as 3, or 1 3 5, or 1-4 (default: all six)")
+    add_list("--degree", type=degrees, default=[4], help="polynomial degrees (default: 4)")
+    add_list(
+        "--dofs",
+        type=arguments.numbers(1, MOST_DOFS),
+        help="rough numbers of unknowns, such as 1e6 (default: a modest size for the device; several with --plot)",
+    )
+    parser.add_argument("--resource", default="auto", help="one that `ceedpy info` lists (default: auto)")
+    parser.add_argument("--geometry", choices=GEOMETRIES, default="stored", help="geometric factors (default: stored)")
+    parser.add_argument(
+        "--rtol", type=arguments.number(0, 1), help="relative residual to reach (default: 1e-10; 1e-5 in float32)"
+    )
+    parser.add_argument("--max-iterations", type=arguments.count, metavar="N", help=f"(default: {MAX_ITERATIONS})")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw throughput against size: .png, .svg or .pdf")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each run, and nothing else")
+
+
+def run(options: argparse.Namespace) -> int:
+    if options.plot:
+        plot.check_path(options.plot)
+    ceed = Ceed(options.resource)
+    sizes = options.dofs or _default_sizes(ceed, several=bool(options.plot))
+    cases = dict.fromkeys(Case.near(n, p, dofs) for n in options.problem for p in options.degree for dofs in sizes)
+    for case in cases:
+        check_memory(ceed, case, options.geometry)
+    rtol = default_rtol(ceed.dtype) if options.rtol is None else options.rtol
+    max_iterations = options.max_iterations or MAX_ITERATIONS
+
+    results: list[Result] = []
+    try:
+        with SolveProgress(len(cases), rtol, max_iterations, wanted=not options.json) as progress:
+            bandwidth = copy_bandwidth(ceed)
+            for case in cases:
+                progress.begin(str(case))
+                gc.collect()  # the last case's factors, before this one's are allocated
+                result = run_case(
+                    ceed,
+                    case,
+                    geometry=options.geometry,
+                    rtol=rtol,
+                    max_iterations=max_iterations,
+                    bandwidth=bandwidth,
+                    monitor=progress.iterate,
+                )
+                results.append(result)
+                if options.json:
+                    print(json.dumps(asdict(result)), flush=True)
+    finally:  # an interrupt or a failure keeps what was already measured
+        if results and not options.json:
+            print_table(results, bandwidth)
+        if results and options.plot:
+            plot.draw(results, options.plot)
+
+    for case, result in zip(cases, results):
+        if not result.converged:
+            reached = f"the residual is {result.residual:.1e} after {result.iterations} iterations, not {rtol:g}"
+            warnings.warn(f"{case} did not converge: {reached}", stacklevel=1)
+    # Stopping at a limit that the user set is how iterations are timed, and no failure.
+    return int(any(not r.converged and r.iterations != options.max_iterations for r in results))
+
+
+def _default_sizes(ceed: Ceed, several: bool) -> list[float]:
+    on_device = ceed.get_preferred_memtype() == MEM_DEVICE
+    size = 4e6 if on_device else 2e4 if ceed.resource == "/cpu/ref" else 2e5
+    return [size / 4**step for step in (3, 2, 1, 0)] if several else [size]
