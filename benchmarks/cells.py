@@ -1,0 +1,89 @@
+"""What the two tables against the yardstick share: choosing cells, libCEED's figures, and printing."""
+
+import argparse
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+from common import ROOT, require_close, verdict
+
+from ceedpy.bakeoff import Case
+
+
+@dataclass
+class Cell:
+    """Rates are unknowns per second."""
+
+    case: Case
+    ceedpy: float
+    yardstick: float
+    libceed: float | None
+
+    @property
+    def name(self):
+        return f"BP{self.case.number} p={self.case.degree}"
+
+
+def parser(description, resource, problems, dofs, libceed_resources):
+    def digits(text):
+        return [int(digit) for digit in text]
+
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--problems", type=digits, default=problems, help="one digit for each")
+    parser.add_argument("--degrees", type=digits, default="12345678", help="one digit for each")
+    parser.add_argument("--cells", nargs="+", type=digits, help="single cells instead: 34 is BP3 at degree 4")
+    parser.add_argument("--dofs", type=float, default=dofs, help="unknowns")
+    parser.add_argument("--resource", default=resource, help="ceedpy's")
+    parser.add_argument("--yardstick", type=Path, default=ROOT.parent / "shared" / "yardstick", help="its folder")
+    parser.add_argument("--libceed", type=Path, help="the yardstick's libceed_bp, already built")
+    parser.add_argument("--libceed-resources", nargs="+", default=libceed_resources, help="the best one counts")
+    return parser
+
+
+def chosen_cases(options):
+    cells = options.cells or [(number, degree) for number in options.problems for degree in options.degrees]
+    return [Case.near(number, degree, options.dofs) for number, degree in cells]
+
+
+def run_libceed(options, case, norm):
+    """The rate of libCEED's best resource, whose result must have this norm."""
+    rates = []
+    for resource in options.libceed_resources:
+        command = [options.libceed.resolve(), resource, *map(str, (options.dofs, case.number, case.degree))]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode or not (found := re.search(r"(\S+) norm (\S+)", done.stdout)):
+            sys.exit(f"libceed_bp failed on {resource}: {done.stderr.strip()}")
+        require_close(f"the norm of {case}, against libCEED's,", norm, float(found[2]))
+        rates.append(float(found[1]) * 1e9)
+    return max(rates)
+
+
+def print_heading(ceed, libceed_source):
+    print(f"{ceed.resource} on {ceed.device}; libCEED: {libceed_source}")
+    print("10^9 unknowns/s     ceedpy  yardstick  ratio   libCEED  ratio")
+
+
+def print_cell(cell):
+    line = f"{cell.name:16}{cell.ceedpy / 1e9:#10.4g}{cell.yardstick / 1e9:#11.4g}{cell.ceedpy / cell.yardstick:7.2f}"
+    if cell.libceed:
+        line += f"{cell.libceed / 1e9:#10.4g}{cell.ceedpy / cell.libceed:7.2f}"
+    print(line, flush=True)
+
+
+def print_summary(cells, peer, mean_target=None, cell_target=None):
+    """Against `peer`, which is "yardstick" or "libceed"."""
+    ratios = {cell.name: cell.ceedpy / getattr(cell, peer) for cell in cells if getattr(cell, peer)}
+    if not ratios:
+        return
+    worst = min(ratios, key=ratios.get)
+    for what, value, target in (
+        (f"geometric mean of {len(ratios)} cells / {peer}", geometric_mean(ratios.values()), mean_target),
+        (f"worst cell / {peer}, {worst}", ratios[worst], cell_target),
+    ):
+        if target:
+            verdict(what, value, least=target)
+        else:
+            print(f"{what}: {value:.2f}")

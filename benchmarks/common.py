@@ -1,0 +1,77 @@
+"""What the benchmarks share. Importing it puts this checkout's ceedpy on the path."""
+
+import importlib
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+import ceedpy  # noqa: E402
+from ceedpy.bakeoff import cube  # noqa: E402
+
+
+def open_ceed(resource):
+    """The Ceed, or a skip if this machine lacks the backend."""
+    try:
+        return ceedpy.Ceed(resource)
+    except ceedpy.BackendUnavailableError as error:
+        skip(str(error))
+
+
+def skip(reason):
+    print(f"skipped: {reason}")
+    sys.exit(0)
+
+
+def rough_vector(ceed, size):
+    """The yardstick's input: reproducible, and with nothing smooth about it."""
+    vector = ceed.Vector(size)
+    vector.set_array(np.arange(size, dtype=np.int64) * 2654435761 % 1000003 / 1000003 - 0.5)
+    return vector
+
+
+def application(ceed, operator):
+    """A call that applies the operator to the rough vector, and the Vector that it writes."""
+    rows, columns = operator.shape
+    u, v = rough_vector(ceed, columns), ceed.Vector(rows)
+    return lambda: operator.apply(u, v), v
+
+
+def require_close(what, found, expected, tolerance=1e-9):
+    """Stop at a wrong answer, whose timing would mean nothing."""
+    error = np.linalg.norm(np.asarray(found) - np.asarray(expected)) / np.linalg.norm(np.asarray(expected))
+    if not error <= tolerance:
+        sys.exit(f"WRONG: {what} has a relative error of {error:.1e}")
+
+
+def require_exact_energy(problem):
+    """With x in each component, u·Au is the integral of x² or of |∇x|², whatever the warp. Needs degree 2 or more."""
+    case, ceed = problem.case, problem.ceed
+    within = (ceed.lobatto_quadrature(case.P)[0][:-1] + 1) / 2
+    ticks = np.append(np.arange(case.side)[:, None] + within, case.side)
+    x = cube.vertices(case.side)[0].reshape([case.side + 1] * 3)
+    hats = np.maximum(0, 1 - abs(ticks[:, None] - np.arange(case.side + 1)))
+    for _ in range(3):
+        x = np.tensordot(x, hats, (0, 1))
+    u = ceed.Vector(case.dofs)
+    u.set_array(np.tile(x.ravel(), case.components))
+    require_close(
+        f"the energy of x in {case}", u.dot(problem.operator @ u), case.components / (3 if case.is_mass else 1)
+    )
+
+
+def verdict(what, value, *, least=None, most=None, unit=""):
+    met, target = (value >= least, f">= {least}") if most is None else (value <= most, f"<= {most}")
+    print(f"{what}: {round(value, 2):g}{unit}  (target {target}{unit}: {'met' if met else 'MISSED'})", flush=True)
+
+
+def yardstick_module(folder, name):
+    if not (folder / f"{name}.py").is_file():
+        skip(f"no yardstick in {folder}; name its folder with --yardstick")
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+        sys.dont_write_bytecode = True  # the folder is not ours
+    return importlib.import_module(name)

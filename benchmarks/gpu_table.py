@@ -1,0 +1,98 @@
+"""CUDA against the stored yardstick and libCEED: BP1 to BP6 at degrees 1 to 8."""
+
+import gc
+import multiprocessing
+import os
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import cells
+from common import application, open_ceed, require_close, yardstick_module
+
+from ceedpy.bakeoff import Problem
+from ceedpy.bakeoff.timing import median_seconds
+
+RECORDED_DOFS = 1e7
+
+
+def release_memory(cp):
+    gc.collect()
+    cp.get_default_memory_pool().free_all_blocks()
+
+
+def best_yardstick(gpu, case):
+    """The fastest of its three block sizes: the time, the call and the output."""
+    cp = gpu.cp
+    problem = gpu.Problem(case.number, case.degree, case.dofs, cp)
+    factors = problem.qdata()
+    problem.qdata = lambda: factors  # its set-up is slow, and near 60 GB at degree 1
+
+    def trial(per_block):
+        release_memory(cp)
+        call, v = gpu.build(problem, per_block)
+        return *median_seconds([call], cp.cuda.Device().synchronize, 3), call, v
+
+    sizes = {max(1, threads // (case.components * case.Q**2)) for threads in (64, 128, 256)}
+    return min(map(trial, sizes), key=lambda result: result[0])
+
+
+def warm(options, case):
+    """Fill ceedpy's and CuPy's disk caches. No kernel depends on the size of the mesh."""
+    small, ceed = replace(case, side=3), open_ceed(options.resource)
+    call, v = application(ceed, Problem(ceed, small).operator)
+    call()
+    gpu = yardstick_module(options.yardstick, "gpu")
+    gpu.cp.linalg.norm(best_yardstick(gpu, small)[2])
+    v.norm()
+
+
+def recorded_libceed(folder):
+    """libCEED's rates on an H100 by (problem, degree), from the yardstick's README."""
+    rows = re.findall(r"^\| BP(\d) \| libCEED[^|]*\|(.*)\|$", (folder / "README.md").read_text(), re.MULTILINE)
+    return {(int(n), p): float(rate) * 1e9 for n, rates in rows for p, rate in enumerate(rates.split("|"), 1)}
+
+
+def measure(ceed, gpu, case, options):
+    """The rates of ceedpy and the yardstick, and the norm that they agree on."""
+    cp = gpu.cp
+    _, theirs, expected = best_yardstick(gpu, case)
+    release_memory(cp)
+    ours, v = application(ceed, Problem(ceed, case).operator)
+    seconds = median_seconds([ours, theirs], cp.cuda.Device().synchronize, options.rounds)
+    norm = float(cp.linalg.norm(expected))
+    require_close(f"the norm of {case}, against the yardstick's,", v.norm(), norm)
+    return case.dofs / seconds[0], case.dofs / seconds[1], norm
+
+
+def main():
+    parser = cells.parser(__doc__, "/gpu/cuda", "123456", RECORDED_DOFS, ["/gpu/cuda/gen"])
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
+    parser.add_argument("--workers", type=int, default=min(16, os.cpu_count()), help="to compile ahead; 0 for none")
+    options = parser.parse_args()
+    ceed, cases, start = open_ceed(options.resource), cells.chosen_cases(options), time.perf_counter()
+    gpu = yardstick_module(options.yardstick, "gpu")
+    if options.workers:
+        with ProcessPoolExecutor(min(options.workers, len(cases)), multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(partial(warm, options), sorted(cases, key=lambda case: -case.degree)))
+        print(f"compiled in {time.perf_counter() - start:.0f} s")
+
+    recorded = recorded_libceed(options.yardstick) if options.dofs == RECORDED_DOFS else {}
+    source = "NOT run here, but an H100's figures from the yardstick's README" if recorded else "not run"
+    cells.print_heading(ceed, f"run here, best of {options.libceed_resources}" if options.libceed else source)
+    table = []
+    for case in cases:
+        ours, theirs, norm = measure(ceed, gpu, case, options)
+        release_memory(gpu.cp)
+        peer = cells.run_libceed(options, case, norm) if options.libceed else recorded.get((case.number, case.degree))
+        table.append(cells.Cell(case, ours, theirs, peer))
+        cells.print_cell(table[-1])
+    print(f"every norm agrees with the yardstick's; {time.perf_counter() - start:.0f} s in all")
+    cells.print_summary(table, "yardstick", mean_target=0.85)
+    cells.print_summary(table, "libceed", cell_target=0.9)
+
+
+if __name__ == "__main__":
+    main()
