@@ -38,7 +38,10 @@ def real(what: str, value: Any) -> float:
         value = value[()]
     if not isinstance(value, numbers.Real):
         raise CeedError(f"{what} must be a real number, not {describe(value)}")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise CeedError(f"{what} is too large for a float") from None
 
 
 def choice(what: str, value: Any, options: type[Choice]) -> Choice:
@@ -60,7 +63,7 @@ def precision(value: Any) -> np.dtype:
     try:
         if value is not None and np.dtype(value) in (np.float64, np.float32):
             return np.dtype(value)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         pass
     raise CeedError(f"dtype must be float64 or float32, not {describe(value)}")
 

@@ -52,9 +52,8 @@ class Parameters(MutableMapping[str, Any]):
             raise UnknownParameterError(f"there is no parameter {name!r}; the keyword-only arguments are {list(self)}")
         return name
 
-    def _fix_shapes(self) -> dict[str, tuple[int, ...]]:
-        self._shapes = {name: np.shape(self[name]) for name in self}
-        return self._shapes
+    def _current_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: np.shape(self[name]) for name in self}
 
     def _flat(self) -> np.ndarray:
         for name, value in self._values.items():

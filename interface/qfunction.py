@@ -112,17 +112,21 @@ class QFunction:
             if not self._outputs:
                 raise CeedError(f"QFunction {self._name!r} has no outputs; call add_output first")
             inputs, outputs = [f.shape for f in self._inputs], {f.name: f.shape for f in self._outputs}
-            shapes = self._parameters._fix_shapes()
+            shapes = self._parameters._current_shapes()
             self._check_count(sum(map(math.prod, shapes.values())))
             try:
                 self._graph = trace(self._function, inputs, outputs, shapes)
             except CeedError as error:
                 names = ", ".join(repr(field.name) for field in self._inputs)
                 raise CeedError(f"cannot trace QFunction {self._name!r} of ({names}): {error}") from error
+            self._parameters._shapes = shapes
         return self._graph
 
 
 def _keyword_only(function: Callable[..., Any]) -> list[inspect.Parameter]:
     if isinstance(function, np.ufunc) or inspect.isbuiltin(function):
         return []
-    return [a for a in inspect.signature(function).parameters.values() if a.kind == a.KEYWORD_ONLY]
+    try:
+        return [a for a in inspect.signature(function).parameters.values() if a.kind == a.KEYWORD_ONLY]
+    except ValueError:  # some compiled callables have no signature
+        return []

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import CeedError
 from . import linalg
-from .scalar import NOT_A_FLOAT, OPERATIONS, Scalar, where
+from .scalar import NO_BRANCH, NOT_A_FLOAT, OPERATIONS, Scalar, where
 
 
 class TracedArray(np.ndarray):
@@ -19,9 +19,24 @@ class TracedArray(np.ndarray):
     def __array_function__(self, function: Any, _: Any, arguments: Any, options: Any) -> Any:
         return apply_function(function, arguments, options)
 
+    def __bool__(self) -> bool:
+        if any(isinstance(entry, Scalar) for entry in self.flat):
+            raise CeedError(NO_BRANCH)
+        return super().__bool__()
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(_fixed_index(key))
+
     def __setitem__(self, key: Any, value: Any) -> None:
         # Else a 0-d array could end up as an entry.
-        super().__setitem__(key, value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value)
+        entries = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
+        super().__setitem__(_fixed_index(key), entries)
+
+
+def _fixed_index(key: Any) -> Any:
+    if any(isinstance(part, Scalar | TracedArray) for part in (key if isinstance(key, tuple) else [key])):
+        raise CeedError("traced values cannot be an index or a mask; choose with np.where(condition, a, b)")
+    return key
 
 
 def array(entries: Any) -> Any:
@@ -43,6 +58,10 @@ def _traced(value: Any) -> Any:
     return value
 
 
+def _cannot_trace(name: str) -> str:
+    return f"this call of {name} cannot be traced; docs/qfunctions.md lists what can"
+
+
 def _elementwise(operation: Callable[..., Any], operands: int, identity: Any = None) -> Any:
     return np.frompyfunc(operation, operands, 1, identity=identity)
 
@@ -56,7 +75,7 @@ def apply_ufunc(ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, *
     elif ufunc.__name__ in OPERATIONS and method != "at" and options.pop("where", True) is True:
         implementation = _elementwise(OPERATIONS[ufunc.__name__], ufunc.nin, ufunc.identity)
     else:
-        raise CeedError(f"this call of {ufunc.__name__} cannot be traced; docs/qfunctions.md lists what can")
+        raise CeedError(_cannot_trace(ufunc.__name__))
     with np.errstate(all="ignore"):
         result = _traced(getattr(implementation, method)(*map(_plain, operands), **options))
     if out:
@@ -87,16 +106,14 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 }
 
 
-def _as_arrays(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(map(_as_arrays, value))
-    return _plain(value).view(TracedArray) if isinstance(value, Scalar) else value
-
-
 def apply_function(function: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     if function in _FUNCTIONS:
         return _traced(_FUNCTIONS[function](*arguments, **options))
     # NumPy's own code does the rest, and comes back here for each ufunc.
     anchor = np.empty(0, object)
-    result = anchor.__array_function__(function, (np.ndarray,), _as_arrays(arguments), options)
-    return _traced(result)
+    arguments = tuple(_plain(x).view(TracedArray) if isinstance(x, Scalar) else x for x in arguments)
+    try:
+        result = anchor.__array_function__(function, (np.ndarray,), arguments, options)
+    except TypeError as error:
+        raise CeedError(f"{_cannot_trace(function.__name__)} ({error})") from error
+    return result if function is np.empty_like else _traced(result)  # an empty 0-d array has no entry to give

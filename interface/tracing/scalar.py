@@ -39,10 +39,13 @@ class Scalar:
     def __bool__(self) -> NoReturn:
         raise CeedError(NO_BRANCH)
 
-    def __float__(self) -> NoReturn:
+    def __float__(self, *_: object) -> NoReturn:
         raise CeedError(NOT_A_FLOAT)
 
-    __int__ = __index__ = __complex__ = __float__
+    __int__ = __index__ = __complex__ = __round__ = __trunc__ = __float__
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return _divmod(self, other)
 
     def __pos__(self) -> "Scalar":
         return self
@@ -92,9 +95,11 @@ where = _primitive("where")
 _and, _or, _not = (OPERATIONS[name] for name in LOGIC)
 
 
-def _remainder(a: Any, b: Any) -> Any:
-    rest = OPERATIONS["fmod"](a, b)
-    return where(_and(rest != 0, (rest < 0) != (b < 0)), rest + b, rest)
+def _divmod(a: Any, b: Any) -> tuple[Any, Any]:
+    divide, rest = OPERATIONS["divide"], OPERATIONS["fmod"](a, b)
+    quotient = where(b == 0, divide(a, b), OPERATIONS["rint"](divide(a - rest, b)))
+    wrong_sign = _and(rest != 0, (rest < 0) != (b < 0))
+    return quotient - wrong_sign, where(wrong_sign, rest + b, rest)
 
 
 def _on_truths(operation: Callable[..., Any]) -> Callable[..., Any]:
@@ -130,8 +135,8 @@ OPERATIONS.update(
     isnan=lambda x: x != x,
     isinf=lambda x: abs(x) == np.inf,
     isfinite=lambda x: abs(x) < np.inf,
-    remainder=_remainder,
-    floor_divide=lambda a, b: OPERATIONS["rint"]((a - _remainder(a, b)) / b),
+    remainder=lambda a, b: _divmod(a, b)[1],
+    floor_divide=lambda a, b: _divmod(a, b)[0],
 )
 OPERATIONS.update(
     fabs=OPERATIONS["absolute"],

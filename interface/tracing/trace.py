@@ -11,7 +11,7 @@ from ..checks import describe
 from ..errors import CeedError
 from .arrays import TracedArray
 from .graph import Builder, Graph
-from .scalar import Scalar, node_of
+from .scalar import NOT_A_FLOAT, Scalar, node_of
 
 Shape = tuple[int, ...]
 
@@ -61,9 +61,11 @@ def _explain(error: Exception) -> str:
     if isinstance(error.__cause__, CeedError):  # NumPy wraps what an entry's __float__ raises
         return str(error.__cause__)
     text = f"{type(error).__name__}: {error}"
+    if "output from dtype('O')" in text:
+        return NOT_A_FLOAT
     if any(sign in text for sign in ("dtype('O')", "loop of ufunc does not support", "not supported for the input")):
         return text + _OBJECT_ARRAY_HINT
-    if "'Scalar'" in text:
+    if "'Scalar' object is not" in text or "'Scalar' has no len" in text or "@: 'Scalar'" in text:
         return text + ". A field of size 1 arrives as a scalar; give its size as (1,) to get an array"
     return text
 

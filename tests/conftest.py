@@ -1,0 +1,93 @@
+"""A test that takes `ceed`, `make_ceed` or `resource` runs once for each backend.
+
+`--resource R` (repeatable) chooses the backends. One that is not available is skipped, unless CEEDPY_REQUIRE, a
+list with commas, names it.
+"""
+
+import os
+import tempfile
+from functools import cache, partial
+
+import pytest
+
+import ceedpy
+from ceedpy.backends import registry
+
+pytest.register_assert_rewrite("oracle")
+
+RESOURCES = [*sorted(entry.resource for entry in registry.ENTRIES), "/gpu/cuda:deterministic=1"]
+FULL_SWEEP = ("/cpu/ref", "/cpu/self", "/gpu/cuda", "/cpu/opencl", "/gpu/opencl")
+"""The others compile slowly, so unless --resource names them they get only the tests marked `core`."""
+
+
+def without_options(resource):
+    return resource.partition(":")[0]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--resource", action="append", help="run the backends' tests on this resource (repeatable)")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "core: the part of the conformance suite that even slow backends run")
+    if not os.environ.get("CEEDPY_CACHE"):
+        folder = tempfile.TemporaryDirectory(prefix="ceedpy-tests-")
+        config.add_cleanup(folder.cleanup)
+        os.environ["CEEDPY_CACHE"] = folder.name
+
+
+def pytest_generate_tests(metafunc):
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "resource" in metafunc.fixturenames and not any("resource" in mark.args[0] for mark in marks):
+        metafunc.parametrize("resource", metafunc.config.getoption("resource") or RESOURCES, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        resource = item.callspec.params.get("resource") if hasattr(item, "callspec") else None
+        is_slow = "ceed" in item.fixturenames or "make_ceed" in item.fixturenames
+        is_slow = is_slow and resource and without_options(resource) not in FULL_SWEEP
+        return not is_slow or item.get_closest_marker("core")
+
+    if not config.getoption("resource"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+        items[:] = filter(is_wanted, items)
+
+
+shared_ceed = cache(ceedpy.Ceed)
+
+
+@cache
+def why_unavailable(resource):
+    try:
+        running = shared_ceed(resource).resource
+    except ceedpy.BackendUnavailableError as error:
+        return str(error)
+    fell_back = running == "/cpu/ref" != without_options(resource)
+    return f"{resource} has no compiler and would run on NumPy" if fell_back else None
+
+
+@pytest.fixture
+def resource(request):
+    """The name of a backend that is available."""
+    if reason := why_unavailable(request.param):
+        required = {name.strip() for name in os.environ.get("CEEDPY_REQUIRE", "").split(",")}
+        (pytest.fail if required & {request.param, without_options(request.param)} else pytest.skip)(reason)
+    return request.param
+
+
+@pytest.fixture
+def make_ceed(resource):
+    """Takes the options of `Ceed`."""
+    return partial(shared_ceed, resource)
+
+
+@pytest.fixture
+def ceed(make_ceed):
+    return make_ceed()
+
+
+@pytest.fixture
+def ref():
+    """For tests of what no backend has a part in."""
+    return shared_ceed("/cpu/ref")
