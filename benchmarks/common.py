@@ -65,7 +65,10 @@ def require_exact_energy(problem):
 
 def verdict(what, value, *, least=None, most=None, unit=""):
     met, target = (value >= least, f">= {least}") if most is None else (value <= most, f"<= {most}")
-    print(f"{what}: {round(value, 2):g}{unit}  (target {target}{unit}: {'met' if met else 'MISSED'})", flush=True)
+    print(
+        f"{what}: {value:{'d' if isinstance(value, int) else '.3f'}}{unit}  (target {target}{unit}: {'met' if met else 'MISSED'})",
+        flush=True,
+    )
 
 
 def yardstick_module(folder, name):

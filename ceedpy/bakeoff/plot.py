@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..interface.errors import CeedError
 from .run import Result
@@ -30,7 +31,10 @@ def draw(results: Sequence[Result], path: Path) -> None:
     columns = min(3, len(problems)) if len(problems) != 4 else 2
     rows = -(-len(problems) // columns)
     figure = Figure(figsize=(4 * columns + 2.5, 3.2 * rows + 0.8), layout="constrained")
-    styles = {"apply_gdofs": ("operator", "-", "o"), "cg_gdofs": ("CG iteration", "--", "x")}
+    styles: dict[str, tuple[str, Any, str]] = {
+        "apply_gdofs": ("operator", "-", "o"),
+        "cg_gdofs": ("CG iteration", "--", "x"),
+    }
     for panel, problem in enumerate(problems, 1):
         axes = figure.add_subplot(rows, columns, panel)
         for color, degree in enumerate(degrees):

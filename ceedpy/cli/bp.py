@@ -74,10 +74,12 @@ def run(options: argparse.Namespace) -> int:
                 if options.json:
                     print(json.dumps(asdict(result)), flush=True)
     finally:  # an interrupt or a failure keeps what was already measured
-        if results and not options.json:
-            print_table(results, bandwidth)
-        if results and options.plot:
-            plot.draw(results, options.plot)
+        try:
+            if results and not options.json:
+                print_table(results, bandwidth)
+        finally:
+            if results and options.plot:
+                plot.draw(results, options.plot)
 
     for case, result in zip(cases, results):
         if not result.converged:
