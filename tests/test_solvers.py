@@ -51,6 +51,15 @@ def test_gives_up_on_a_tolerance_below_rounding(rtol):
     assert convergence.iterations < 500
 
 
+def test_only_the_default_tolerance_yields_to_rounding(monkeypatch):
+    monkeypatch.setattr("ceedpy.solvers.krylov.default_rtol", lambda dtype: 1e-10)
+    ceed, rng = ceedpy.Ceed("/cpu/ref", dtype="float32"), np.random.default_rng(0)
+    A, b = diagonal(ceed, rng.uniform(1, 10, 500)), vector(ceed, rng.uniform(1, 2, 500))
+    by_default, given = cg(A, b)[1], cg(A, b, rtol=1e-10)[1]
+    assert by_default.residual == given.residual > 1e-10
+    assert (by_default.converged, given.converged) == (True, False)
+
+
 def test_zero_right_hand_side(ref):
     x, convergence = cg(diagonal(ref, np.ones(3)), vector(ref, np.zeros(3)))
     assert (convergence.converged, convergence.iterations, x.norm()) == (True, 0, 0)

@@ -44,7 +44,7 @@ def run(
     case: Case,
     *,
     geometry: str,
-    rtol: float,
+    rtol: float | None,
     max_iterations: int,
     bandwidth: float,
     monitor: Callable[[int, float], None] | None = None,

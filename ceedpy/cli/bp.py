@@ -65,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
                     ceed,
                     case,
                     geometry=options.geometry,
-                    rtol=rtol,
+                    rtol=options.rtol,
                     max_iterations=max_iterations,
                     bandwidth=bandwidth,
                     monitor=progress.iterate,

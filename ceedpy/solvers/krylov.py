@@ -48,12 +48,15 @@ def cg(
 ) -> tuple[Vector, Convergence]:
     """Solve A x = b for a symmetric positive definite operator, starting from zero.
 
+    The default `rtol` is 1e-10, or 1e-5 in float32. Rounding can put that out of reach, so with the default a solve
+    that can get no further has converged if it has half of those digits. A given `rtol` has to be met.
     `monitor` gets the number and the relative residual of each iteration.
     """
     size = len(checks.instance("b", b, Vector))
     if not isinstance(A, OperatorBase) or A.shape != (size, size):
         found = f"has shape {A.shape}" if isinstance(A, OperatorBase) else f"is {checks.describe(A)}"
         raise CeedError(f"A must be an operator of shape {(size, size)}, to match b, but it {found}")
+    is_default = rtol is None
     rtol = default_rtol(b.dtype) if rtol is None else checks.real("rtol", rtol)
     if not rtol >= 0:
         raise CeedError(f"rtol must be at least 0, not {rtol}")
@@ -75,7 +78,8 @@ def cg(
                 break
         A.apply(x, r)
         before, residual = residual, r.axpby(1, -1, b).norm() / scale
-    return x, Convergence(iterations, residual, residual <= rtol)
+    enough = math.sqrt(rtol) if is_default and iterations < max_iterations else rtol
+    return x, Convergence(iterations, residual, residual <= enough)
 
 
 def _iterate(A: OperatorBase, x: Vector, r: Vector, p: Vector, v: Vector, scale: float) -> Iterator[float]:
