@@ -1,11 +1,11 @@
 # Each target sets up $(VENV) by itself. Pass options as in `make run ARGS="--problem 3"`.
 PYTHON ?= python3
 VENV ?= .venv
-# The extra that suits this machine's NVIDIA driver, if it has one. `make run CUDA=` leaves it out.
-CUDA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\(1[23]\)\..*/cuda\1/p')
+# The extra that suits this machine's NVIDIA driver, if it has one. `make run CUDA_EXTRA=` leaves it out.
+CUDA_EXTRA ?= $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: *\(1[23]\)\..*/cuda\1/p')
 
 BIN := $(VENV)/bin
-GPU := $(addprefix $(VENV)/.with-,$(CUDA))
+GPU := $(addprefix $(VENV)/.with-,$(CUDA_EXTRA))
 
 .PHONY: run test lint
 .NOTPARALLEL:

@@ -65,10 +65,8 @@ def require_exact_energy(problem):
 
 def verdict(what, value, *, least=None, most=None, unit=""):
     met, target = (value >= least, f">= {least}") if most is None else (value <= most, f"<= {most}")
-    print(
-        f"{what}: {value:{'d' if isinstance(value, int) else '.3f'}}{unit}  (target {target}{unit}: {'met' if met else 'MISSED'})",
-        flush=True,
-    )
+    shown = value if isinstance(value, int) else f"{value:.3f}"
+    print(f"{what}: {shown}{unit}  (target {target}{unit}: {'met' if met else 'MISSED'})", flush=True)
 
 
 def yardstick_module(folder, name):
