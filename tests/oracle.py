@@ -35,7 +35,7 @@ def rule(count, mode):
     if mode == GAUSS or count == 1:
         return legendre.leggauss(count)
     top = legendre.Legendre.basis(count - 1)
-    inner = top.deriv().roots()
+    inner = top.deriv().roots().real  # NumPy 2.5 gives a complex dtype
     inner -= top.deriv()(inner) / top.deriv(2)(inner)
     points = np.concatenate([[-1], inner, [1]])
     return points, 2 / (count * (count - 1) * top(points) ** 2)
