@@ -29,6 +29,8 @@ class Options:
     deterministic: bool = False
     threads: int | None = None
     device_id: int | None = None
+    platform: int | str | None = None
+    """An OpenCL platform's number, or a part of its name."""
     stream: Any = None
     """A stream's address, or an object that has one and is kept alive."""
 
@@ -59,11 +61,17 @@ def _stream(name: str, value: Any) -> Any:
     return address if isinstance(value, str) else value
 
 
+def _platform(name: str, value: Any) -> int | str:
+    is_name = isinstance(value, str) and not re.fullmatch("-?[0-9]*", value)
+    return value if is_name else _integer(0, 2**31 - 1)(name, value)
+
+
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     "dtype": lambda _, value: checks.precision(value),
     "deterministic": _switch,
     "threads": _integer(1, MOST_THREADS),
     "device_id": _integer(0, 2**31 - 1),
+    "platform": _platform,
     "stream": _stream,
 }
 

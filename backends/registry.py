@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,12 @@ def _cuda(options: Options) -> Backend:
     return _generated(GpuRuntime(gpu, cuda_compiler(gpu.arch)), options.deterministic)
 
 
+def _opencl(kind: str, options: Options) -> Backend:
+    from .runtimes.opencl import OpenClRuntime
+
+    return _generated(OpenClRuntime(kind, options), options.deterministic)
+
+
 # Best first: `auto` and prefixes take the first that works.
 ENTRIES = [
     Entry(
@@ -68,6 +75,7 @@ ENTRIES = [
         deterministic_aliases="/gpu/cuda/(ref|shared)",
         automatic=True,
     ),
+    Entry("/gpu/opencl", partial(_opencl, "gpu"), ("platform", "device_id"), automatic=True),
     Entry(
         "/cpu/self",
         _cpu,
@@ -75,6 +83,7 @@ ENTRIES = [
         deterministic_aliases="/cpu/self/(gen|(ref|opt|avx|sve|xsmm|memcheck)(/serial|/blocked)?)",
         automatic=True,
     ),
+    Entry("/cpu/opencl", partial(_opencl, "cpu"), ("platform", "device_id")),
     Entry("/cpu/ref", _reference),
 ]
 

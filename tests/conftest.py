@@ -16,7 +16,7 @@ from ceedpy.backends import registry
 pytest.register_assert_rewrite("oracle")
 
 RESOURCES = [*sorted(entry.resource for entry in registry.ENTRIES), "/gpu/cuda:deterministic=1"]
-FULL_SWEEP = ("/cpu/ref", "/cpu/self", "/gpu/cuda", "/cpu/opencl", "/gpu/opencl")
+FULL_SWEEP = ("/cpu/ref", "/cpu/self", "/gpu/cuda", "/gpu/opencl")
 """The others compile slowly, so unless --resource names them they get only the tests marked `core`."""
 
 
