@@ -1,8 +1,10 @@
 """A Ceed's options, from keywords and from the `:key=value` tail of a resource."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,16 +13,7 @@ from ..interface import checks
 from ..interface.errors import CeedError
 from .runtimes.processor import MOST_THREADS
 
-_SWITCH_WORDS = {
-    "1": True,
-    "true": True,
-    "on": True,
-    "yes": True,
-    "0": False,
-    "false": False,
-    "off": False,
-    "no": False,
-}
+_ON, _OFF = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 
 
 @dataclass(frozen=True)
@@ -33,6 +26,12 @@ class Options:
     """An OpenCL platform's number, or a part of its name."""
     stream: Any = None
     """A stream's address, or an object that has one and is kept alive."""
+    modules: Path | None = None
+    jit: bool = True
+
+    @property
+    def uses_bundle(self) -> bool:
+        return self.modules is not None or not self.jit
 
 
 def _integer(least: int, most: int) -> Callable[[str, Any], int]:
@@ -44,8 +43,8 @@ def _integer(least: int, most: int) -> Callable[[str, Any], int]:
 
 
 def _switch(name: str, value: Any) -> bool:
-    if isinstance(value, str | int | np.integer | np.bool_) and str(value).lower() in _SWITCH_WORDS:
-        return _SWITCH_WORDS[str(value).lower()]
+    if isinstance(value, str | int | np.integer | np.bool_) and str(value).lower() in _ON + _OFF:
+        return str(value).lower() in _ON
     raise CeedError(f"{name} must be true or false (1 or 0), not {checks.describe(value)}")
 
 
@@ -66,6 +65,12 @@ def _platform(name: str, value: Any) -> int | str:
     return value if is_name else _integer(0, 2**31 - 1)(name, value)
 
 
+def _folder(name: str, value: Any) -> Path:
+    if not isinstance(value, str | os.PathLike) or not (path := os.fsdecode(value)) or "\0" in path:
+        raise CeedError(f"{name} must be the path of a folder, not {checks.describe(value)}")
+    return Path(os.path.expanduser(path)).absolute()
+
+
 _READERS: dict[str, Callable[[str, Any], Any]] = {
     "dtype": lambda _, value: checks.precision(value),
     "deterministic": _switch,
@@ -73,6 +78,8 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "device_id": _integer(0, 2**31 - 1),
     "platform": _platform,
     "stream": _stream,
+    "modules": _folder,
+    "jit": _switch,
 }
 
 

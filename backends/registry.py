@@ -1,8 +1,9 @@
 """From a resource string to a backend. A backend's modules are imported only when it is asked for."""
 
+import contextlib
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from ..interface.backend import Backend
 from ..interface.errors import BackendUnavailableError, CeedError
 from .compilers.c import CCompiler, NoCompilerError
 from .options import Options, parse
-from .runtime import Runtime
+from .runtime import Compiler, Runtime
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,16 @@ class Entry:
     """The same, for those of them that promise the same bits on every run."""
     automatic: bool = False
     """Whether `auto` tries it."""
+    compiler: Callable[[str | None, Options], Compiler] | None = None
+    """For `ceedpy precompile`: the compiler for an architecture, or for the device that is here."""
 
 
 def _generated(runtime: Runtime, deterministic: bool) -> Backend:
+    from .bundled import BundleCompiler, BundledBackend
     from .generated import GeneratedBackend
 
+    if isinstance(runtime.compiler, BundleCompiler):
+        return BundledBackend(runtime, deterministic, runtime.compiler.bundle)
     return GeneratedBackend(runtime, deterministic)
 
 
@@ -45,18 +51,44 @@ def _reference(_: Options) -> Backend:
 
 
 def _cpu(options: Options) -> Backend:
+    from .bundled import for_host
     from .runtimes.cpu import CpuRuntime
 
-    return _generated(CpuRuntime(CCompiler(), options.threads), True)
+    compiler = for_host(options, CCompiler) if options.uses_bundle else CCompiler()
+    return _generated(CpuRuntime(compiler, options.threads), True)
 
 
 def _cuda(options: Options) -> Backend:
-    from .compilers.cuda import cuda_compiler
-    from .runtimes.cuda import CudaGpu
-    from .runtimes.gpu import GpuRuntime
+    from .runtimes.cuda import create_runtime
 
-    gpu = CudaGpu(options)
-    return _generated(GpuRuntime(gpu, cuda_compiler(gpu.arch)), options.deterministic)
+    return _generated(create_runtime(options), options.deterministic)
+
+
+def _cuda_compiler(arch: str | None, options: Options) -> Compiler:
+    from .compilers.cuda import cuda_compiler
+
+    return cuda_compiler(arch or _present_arch(_cuda, options, "sm_90"))
+
+
+def _hip(options: Options) -> Backend:
+    from .runtimes.hip import create_runtime
+
+    return _generated(create_runtime(options), options.deterministic)
+
+
+def _hip_compiler(arch: str | None, options: Options) -> Compiler:
+    from .compilers.hip import hip_compiler
+
+    return hip_compiler(arch or _present_arch(_hip, options, "gfx90a"))
+
+
+def _present_arch(create: Callable[[Options], Any], options: Options, example: str) -> str:
+    try:
+        return create(options).target.name
+    except BackendUnavailableError as error:
+        raise CeedError(
+            f"name the architecture, as in --arch {example}, since no device can tell it: {error}"
+        ) from None
 
 
 def _opencl(kind: str, options: Options) -> Backend:
@@ -70,25 +102,54 @@ ENTRIES = [
     Entry(
         "/gpu/cuda",
         _cuda,
-        ("device_id", "stream"),
+        ("device_id", "stream", "modules", "jit"),
         aliases="/gpu/cuda/gen",
         deterministic_aliases="/gpu/cuda/(ref|shared)",
         automatic=True,
+        compiler=_cuda_compiler,
+    ),
+    Entry(
+        "/gpu/hip",
+        _hip,
+        ("device_id", "stream", "modules", "jit"),
+        aliases="/gpu/hip/gen",
+        deterministic_aliases="/gpu/hip/(ref|shared)",
+        automatic=True,
+        compiler=_hip_compiler,
     ),
     Entry("/gpu/opencl", partial(_opencl, "gpu"), ("platform", "device_id"), automatic=True),
     Entry(
         "/cpu/self",
         _cpu,
-        ("threads",),
+        ("threads", "modules", "jit"),
         deterministic_aliases="/cpu/self/(gen|(ref|opt|avx|sve|xsmm|memcheck)(/serial|/blocked)?)",
         automatic=True,
+        compiler=lambda arch, _: CCompiler(arch),
     ),
     Entry("/cpu/opencl", partial(_opencl, "cpu"), ("platform", "device_id")),
     Entry("/cpu/ref", _reference),
 ]
 
 
+Factory = Callable[[str, dict[str, Any]], tuple[Backend, np.dtype]]
+_redirections: list[Factory] = []
+
+
 def create_backend(resource: str, **options: Any) -> tuple[Backend, np.dtype]:
+    return (_redirections[-1] if _redirections else create_named)(resource, options)
+
+
+@contextlib.contextmanager
+def redirected(factory: Factory) -> Iterator[None]:
+    """Within it, `factory` answers every call of `create_backend`."""
+    _redirections.append(factory)
+    try:
+        yield
+    finally:
+        _redirections.pop()
+
+
+def create_named(resource: str, options: dict[str, Any]) -> tuple[Backend, np.dtype]:
     name, given = parse(resource, options)
     entries, settings = select(name, given)
     reasons = []
@@ -97,7 +158,7 @@ def create_backend(resource: str, **options: Any) -> tuple[Backend, np.dtype]:
             return _create(entry, settings), settings.dtype
         except BackendUnavailableError as error:
             if isinstance(error, NoCompilerError) and entry.resource == "/cpu/self":
-                warnings.warn(f"/cpu/self runs on NumPy, which is far slower: {error}", RuntimeWarning, stacklevel=3)
+                warnings.warn(f"/cpu/self runs on NumPy, which is far slower: {error}", RuntimeWarning, stacklevel=4)
                 return _reference(settings), settings.dtype
             reasons.append(f"{entry.resource} is not available: {error}")
     raise BackendUnavailableError("\n".join(reasons))
@@ -122,6 +183,11 @@ def select(name: str, given: dict[str, Any]) -> tuple[list[Entry], Options]:
         if option not in taken:
             raise CeedError(f"{name} does not take the option {option}; it takes {', '.join(taken)}")
     return entries, Options(**{"deterministic": deterministic, **given})
+
+
+def is_deterministic(name: str) -> bool:
+    """Whether the name alone asks a GPU for the same bits on every run."""
+    return name.startswith("/gpu/") and any(re.fullmatch(entry.deterministic_aliases, name) for entry in ENTRIES)
 
 
 def _match(name: str) -> tuple[list[Entry], bool]:

@@ -18,6 +18,13 @@ _FLAGS = ("-O2", "-fno-strict-aliasing", "-ffp-contract=fast", "-fno-math-errno"
 _NATIVE = (("-march=native",), ("-mcpu=native",), ())
 """Ways to ask for this machine's instructions. POWER knows only the second."""
 _EXTENSION = re.compile(r"__(S?SSE\d\w*?|AVX\w*?|FMA4?|F16C|BMI2?|APX_F|ARM_NEON|ARM_FEATURE_\w+?|VSX)(?:__)?")
+_PROCESSOR_FLAGS = {
+    **{name: name.lower() for name in ("SSSE3", "SSE4_1", "SSE4_2", "SSE4A", "AVX", "AVX2", "FMA", "FMA4", "BMI2")},
+    **{f"AVX512{part}": f"avx512{part.lower()}" for part in ("F", "CD", "DQ", "BW", "VL", "VBMI")},
+    **{"SSE3": "pni", "BMI": "bmi1", "ARM_FEATURE_ATOMICS": "atomics"},
+    **{"ARM_FEATURE_SVE": "sve", "ARM_FEATURE_SVE2": "sve2"},
+}
+"""The names in /proc/cpuinfo of the extensions that a compiler may use in a kernel."""
 
 
 class NoCompilerError(BackendUnavailableError):
@@ -30,6 +37,7 @@ class CCompiler:
     def __init__(self, arch: str | None = None) -> None:
         self._command, macros = _probe(_find_command(), arch)
         self.extensions = sorted(found[1] for name in macros if (found := _EXTENSION.fullmatch(name)))
+        self.processor_flags = [flag for name, flag in _PROCESSOR_FLAGS.items() if name in self.extensions]
         width = 64 if "AVX512F" in self.extensions else 32 if "AVX" in self.extensions else 16
         self.target = Target(f"{platform.machine()}-simd{8 * width}-{_digest(self.extensions)[:8]}", "lanes", width)
         self.dialect: Dialect = C()

@@ -1,8 +1,6 @@
 """NVIDIA's architectures and compilers."""
 
-import os
 import re
-import shutil
 from typing import Any
 
 from ...interface.errors import BackendUnavailableError, CeedError
@@ -66,15 +64,11 @@ class Nvcc:
     log = ""
 
     def __init__(self, target: Target) -> None:
-        homes = [os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME")]
-        folders = [os.path.join(home, "bin") for home in homes if home] + os.get_exec_path()
-        program = shutil.which("nvcc", path=os.pathsep.join(folders))
-        if program is None:
-            raise BackendUnavailableError("nvcc is neither in CUDA_PATH nor on PATH")
+        program = external.find("nvcc", "CUDA_PATH", "/usr/local/cuda")
         self._command = [program, "--cubin", f"--gpu-architecture={target.name}", "--std=c++17", "--ptxas-options=-v"]
         self.target = target
         self.dialect: Dialect = Cuda()
-        self.identity = " ".join([external.run([program, "--version"]), *self._command])
+        self.identity = " ".join([external.version([program]), *self._command])
 
     def compile(self, source: str) -> bytes:
         module, self.log = external.build(self._command, source, ".cu")

@@ -1,5 +1,7 @@
 """Running a compiler that is a program of its own."""
 
+import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -26,6 +28,22 @@ def first_available(
             return program(target)
         except BackendUnavailableError as second:
             raise BackendUnavailableError(f"{first}; and {second}") from None
+
+
+def find(name: str, variable: str, usual_home: str) -> str:
+    """A program of the toolkit whose folder the environment variable names."""
+    named = [os.path.join(os.environ[variable], "bin")] if os.environ.get(variable) else []
+    program = shutil.which(name, path=os.pathsep.join([*named, *os.get_exec_path(), os.path.join(usual_home, "bin")]))
+    if program is None:
+        raise BackendUnavailableError(f"{name} is neither in {variable} nor on PATH")
+    return program
+
+
+def version(command: Sequence[str], environment: Mapping[str, str] | None = None) -> str:
+    try:
+        return " ".join(run([*command, "--version"], environment).split())
+    except CeedError as error:
+        raise BackendUnavailableError(str(error)) from None
 
 
 def build_error(compiler: str, log: str) -> CeedError:

@@ -17,8 +17,8 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def compiled(compiler: Compiler, source: str) -> bytes:
-    """The module for `source`, from the cache if it has a sound one."""
-    folder = private_folder()
+    """The module for `source`, from the cache if it has a sound one. A compiler with no identity is not cached."""
+    folder = private_folder() if compiler.identity else None
     if folder is None:
         return compiler.compile(source)
     key = hashlib.sha256(repr((VERSION, source, compiler.target, compiler.identity)).encode()).hexdigest()

@@ -9,9 +9,12 @@ import numpy as np
 
 from ...interface.backend import Buffer
 from ...interface.errors import BackendUnavailableError
-from ..compilers.cuda import INSTALL
+from ..bundled import for_device
+from ..compilers.cuda import INSTALL, cuda_compiler, cuda_target
+from ..dialects.cuda import Cuda
 from ..generator.kernel import ENTRY
 from ..options import Options
+from .gpu import GpuRuntime
 from .gpu_api import Gpu, canonical_stream
 
 try:
@@ -22,6 +25,14 @@ except ImportError as error:
 
 _SHARED_BYTES_WITHOUT_ASKING = 48 * 1024
 _MAX_DYNAMIC_SHARED_SIZE_BYTES = 8  # a CUfunction_attribute
+
+
+def create_runtime(options: Options) -> GpuRuntime:
+    gpu = CudaGpu(options)
+    if not options.uses_bundle:
+        return GpuRuntime(gpu, cuda_compiler(gpu.arch))
+    target = cuda_target(gpu.arch)
+    return GpuRuntime(gpu, for_device(options, gpu.resource, target, Cuda(), lambda: cuda_compiler(gpu.arch)))
 
 
 class CudaGpu(Gpu):

@@ -128,7 +128,7 @@ class GpuMemory:
     def _borrow(self, what: str, array: Any) -> tuple[_Foreign, Buffer]:
         gpu, foreign = self._gpu, _Foreign(what, array)
         if foreign.size and (device := gpu.call(gpu.device_of, foreign.address)) != gpu.device_id:
-            place = "not in a GPU's memory" if device is None else f"on device {device}"
+            place = "not in a GPU's own memory" if device is None else f"on device {device}"
             raise CeedError(f"{what} is {place}, but this Ceed runs on device {gpu.device_id}")
         if foreign.stream is not None and canonical_stream(foreign.stream) != gpu.stream:
             gpu.call(gpu.order, canonical_stream(foreign.stream), gpu.stream)

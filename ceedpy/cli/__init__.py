@@ -9,11 +9,11 @@ from typing import NoReturn
 
 from ..interface.errors import CeedError
 from ..interface.version import VERSION
-from . import bp, info
+from . import bp, info, precompile
 
 __all__ = ["main"]
 
-_COMMANDS = {"bp": bp, "info": info}
+_COMMANDS = {"bp": bp, "info": info, "precompile": precompile}
 
 
 class _Parser(argparse.ArgumentParser):

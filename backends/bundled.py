@@ -1,0 +1,83 @@
+"""Backends that look in a bundle before they compile."""
+
+import platform
+from collections.abc import Callable, Sequence
+
+from ..interface.errors import BackendUnavailableError, CeedError
+from ..interface.index_map import IndexMap
+from ..interface.plan import Plan
+from .bound import BoundKernel
+from .dialects.c import C
+from .dialects.dialect import Dialect
+from .generated import GeneratedBackend
+from .modules.bundle import Bundle, map_tables
+from .modules.cache import compiled
+from .options import Options
+from .runtime import Compiler, Runtime
+from .runtimes import processor
+from .target import Target
+
+
+class BundleCompiler:
+    """Stands in for a compiler. The real one is looked for only when the bundle lacks a module."""
+
+    identity = ""
+
+    def __init__(self, bundle: Bundle, dialect: Dialect, find_compiler: Callable[[], Compiler] | None) -> None:
+        self.bundle, self.target, self.dialect = bundle, bundle.target, dialect
+        self._find_compiler = find_compiler
+        self._compiler: Compiler | None = None
+
+    def compile(self, source: str) -> bytes:
+        if (module := self.bundle.find(source)) is not None:
+            return module
+        fault = "lacks a kernel that this program needs (the script has to reach every operator, with the same options)"
+        if self._find_compiler is None:
+            raise self.bundle.error(f"{fault}, and jit is off")
+        try:
+            self._compiler = self._compiler or self._find_compiler()
+        except BackendUnavailableError as error:
+            raise self.bundle.error(f"{fault}, and it cannot be compiled here: {error}") from None
+        return compiled(self._compiler, source)
+
+
+def for_device(
+    options: Options, backend: str, target: Target, dialect: Dialect, find_compiler: Callable[[], Compiler]
+) -> BundleCompiler:
+    bundle = _read(options, backend, target.name)
+    if bundle.target != target:
+        raise bundle.error(f"is for {bundle.target.name}, but the device is {target.name}", arch=target.name)
+    return BundleCompiler(bundle, dialect, find_compiler if options.jit else None)
+
+
+def for_host(options: Options, find_compiler: Callable[[], Compiler]) -> BundleCompiler:
+    """Any processor that has the bundle's instructions can run it."""
+    bundle = _read(options, "/cpu/self", None)
+    machine, flags = platform.machine(), (processor.describe("flags") or processor.describe("Features")).split()
+    missing = [flag for flag in bundle.processor_flags if flags and flag not in flags]
+    if missing or not bundle.target.name.startswith(f"{machine}-"):
+        here = f"lacks {', '.join(missing)}" if missing else f"is {machine}"
+        arch = "ARCH" if machine != "x86_64" else "x86-64-v3" if "avx2" in flags else "x86-64"
+        raise bundle.error(f"is for {bundle.target.name}, but this processor {here}", arch=arch)
+    return BundleCompiler(bundle, C(), find_compiler if options.jit else None)
+
+
+def _read(options: Options, backend: str, arch: str | None) -> Bundle:
+    if options.modules is None:
+        raise CeedError("with jit off, the option modules has to name a folder that `ceedpy precompile` wrote")
+    bundle = Bundle.read(options.modules, backend, arch)
+    if bundle.backend != backend:
+        raise bundle.error(f"is for {bundle.backend}, not for {backend}", backend, arch)
+    return bundle
+
+
+class BundledBackend(GeneratedBackend):
+    def __init__(self, runtime: Runtime, deterministic: bool, bundle: Bundle) -> None:
+        super().__init__(runtime, deterministic)
+        self._bundle = bundle
+
+    def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundKernel:
+        return super().bind(map_tables(plan, self._bundle.nearest), maps)
+
+    def source(self, plan: Plan) -> str:
+        return super().source(map_tables(plan, self._bundle.nearest))

@@ -1,0 +1,130 @@
+"""Building a bundle from the Plans that a program uses."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..interface.backend import Backend, BoundOperator, BoundVectorKernel
+from ..interface.entrywise import Entrywise
+from ..interface.errors import CeedError
+from ..interface.index_map import IndexMap
+from ..interface.plan import Plan, Table, VectorPlan
+from . import registry
+from .compilers.c import CCompiler
+from .generated import operator_kernel
+from .generator.vectors import second_pass_kernel, vector_kernel
+from .modules.bundle import MANIFEST, Bundle, Module, file_name, map_tables
+from .modules.cache import compiled
+from .options import parse
+from .runtimes.cpu import POOL_SOURCE
+
+
+class Precompiler:
+    """All that can be refused is refused when it is made, before the program runs."""
+
+    def __init__(self, resource: str, arch: str | None, folder: Path, script: Sequence[str]) -> None:
+        name, given = parse(resource, {})
+        entries, self._options = registry.select(name, given)
+        if len(entries) > 1:
+            raise CeedError(f"{name} may mean {', '.join(entry.resource for entry in entries)}; name one of them")
+        if entries[0].compiler is None:
+            able = ", ".join(entry.resource for entry in registry.ENTRIES if entry.compiler)
+            raise CeedError(f"{name} cannot use precompiled modules; {able} can")
+        compiler = self._compiler = entries[0].compiler(arch, self._options)
+        flags = compiler.processor_flags if isinstance(compiler, CCompiler) else []
+        facts = resource, entries[0].resource, arch, list(script), compiler.target, compiler.identity, flags
+        self.bundle = Bundle(_usable_folder(folder), *facts, [], {})
+        self._plans: dict[tuple[Plan, bool], None] = {}
+        self._vector_plans: dict[VectorPlan, None] = {}
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[None]:
+        """Within it every Ceed runs on the CPU, whatever it names."""
+
+        def create(resource: str, keywords: dict[str, Any]) -> tuple[Backend, np.dtype]:
+            name, given = parse(resource, keywords)
+            deterministic = self._options.deterministic or given.get("deterministic", registry.is_deterministic(name))
+            host, _ = registry.create_named("/cpu/self", {"threads": given.get("threads")})
+            recorder = _Recorder(host, deterministic, self._plans, self._vector_plans)
+            return recorder, given.get("dtype", self._options.dtype)
+
+        with registry.redirected(create):
+            yield
+
+    def build(self, entrywise: Iterable[Entrywise]) -> None:
+        """Write the bundle, with these vector operations as well. It keeps what it had for the same target."""
+        if not self._plans and not self._vector_plans:
+            raise CeedError("the script ran no kernel, so there is nothing to build; it has to apply its operators")
+        bundle = self.bundle
+        with contextlib.suppress(CeedError):
+            earlier = Bundle.read(bundle.folder, bundle.resource, bundle.arch)
+            if (earlier.backend, earlier.target) == (bundle.backend, bundle.target):
+                bundle.add(earlier.modules, earlier.tables)
+        for purpose, source in self._sources(list(entrywise)):
+            if file_name(source) not in bundle.modules:
+                bundle.add({file_name(source): Module(purpose, compiled(self._compiler, source))}, [])
+        bundle.write()
+
+    def _sources(self, entrywise: list[Entrywise]) -> Iterator[tuple[str, str]]:
+        target, dialect = self._compiler.target, self._compiler.dialect
+
+        def listed(table: Table) -> Table:
+            table = self.bundle.nearest(table)
+            self.bundle.add({}, [table])
+            return table
+
+        for plan, deterministic in self._plans:
+            kernel = operator_kernel(map_tables(plan, listed), target, dialect, deterministic).kernel
+            inputs, outputs = (", ".join(field.name for field in side) for side in (plan.inputs, plan.outputs))
+            yield f"operator ({inputs}) -> ({outputs}), {plan.points} points, {plan.dtype}", dialect.render(kernel)
+        dtypes = sorted({plan.dtype for plan, _ in self._plans} | {plan.dtype for plan in self._vector_plans})
+        for each in [*self._vector_plans, *(op.plan(np.dtype(dtype)) for op in entrywise for dtype in dtypes)]:
+            yield f"vector operation, {each.dtype}", dialect.render(vector_kernel(each, target, dialect))
+        for dtype in dtypes:  # whether an operator needs a second pass depends on the mesh
+            for wide in False, True:
+                yield f"second pass of a scatter, {dtype}", dialect.render(second_pass_kernel(dtype, wide, target))
+        if isinstance(self._compiler, CCompiler):
+            yield "thread pool", POOL_SOURCE
+
+
+def _usable_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CeedError(f"the bundle's folder {folder} cannot be made: {error.strerror}") from None
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        is_foreign = not (isinstance(manifest, dict) and "ceedpy" in manifest)
+    except (OSError, ValueError):
+        is_foreign = (folder / MANIFEST).exists()
+    if is_foreign and not any(folder.glob("*.module")):  # beside modules it is ours, and damaged
+        raise CeedError(f"{folder / MANIFEST} is not a bundle's, and would be overwritten; choose another folder")
+    return folder.absolute()
+
+
+class _Recorder:
+    """A backend that notes each Plan and passes it on."""
+
+    def __init__(
+        self, host: Backend, deterministic: bool, plans: dict[tuple[Plan, bool], None], vectors: dict[VectorPlan, None]
+    ) -> None:
+        self._host, self._deterministic, self._plans, self._vector_plans = host, deterministic, plans, vectors
+        self.resource, self.device, self.identity, self.memory = host.resource, host.device, host.identity, host.memory
+
+    def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator:
+        self._plans[plan, self._deterministic] = None
+        return self._host.bind(plan, maps)
+
+    def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
+        self._vector_plans[plan] = None
+        return self._host.vector_kernel(plan)
+
+    def source(self, plan: Plan) -> str:
+        return self._host.source(plan)
+
+    def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
+        return self._host.layout(elements, nodes, components, dtype)

@@ -1,0 +1,161 @@
+"""AMD's GPUs, through hip-python."""
+
+import contextlib
+import os
+import sys
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from ...interface.backend import Buffer
+from ...interface.errors import BackendUnavailableError, CeedError
+from ..bundled import for_device
+from ..compilers.hip import INSTALL, Hiprtc, StatusError, checked, hip_compiler, hip_target
+from ..dialects.hip import Hip
+from ..generator.kernel import ENTRY
+from ..options import Options
+from ..runtime import Compiler
+from .gpu import GpuRuntime
+from .gpu_api import Gpu
+
+try:
+    from hip import hip
+except ImportError as error:
+    raise BackendUnavailableError(f"hip-python could not be imported ({error}); {INSTALL}") from None
+
+_EVENT_DISABLE_TIMING = 2
+
+
+def create_runtime(options: Options) -> GpuRuntime:
+    gpu = HipGpu(options)
+    compiler: Compiler
+    if options.uses_bundle:
+        compiler = for_device(options, gpu.resource, hip_target(gpu.arch), Hip(), lambda: hip_compiler(gpu.arch))
+    else:
+        compiler = hip_compiler(gpu.arch)
+    gpu.loads_files = not isinstance(compiler, Hiprtc)
+    return GpuRuntime(gpu, compiler)
+
+
+class DeviceArray:
+    """Contiguous numbers on an AMD GPU, for `cupy.asarray`, `torch.as_tensor` or `Vector.set_array`."""
+
+    def __init__(self, address: int, shape: tuple[int, ...], dtype: np.dtype, owner: object) -> None:
+        self._address, self.shape, self.dtype, self._owner = address, shape, dtype, owner
+        self.size = int(np.prod(shape))
+
+    def reshape(self, *shape: Any) -> "DeviceArray":
+        return DeviceArray(self._address, np.broadcast_to(0, self.size).reshape(*shape).shape, self.dtype, self._owner)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {"shape": self.shape, "typestr": self.dtype.str, "data": (self._address, False), "version": 3}
+
+
+class _Allocation:
+    def __init__(self, gpu: Gpu, address: int) -> None:
+        self._gpu, self._address = gpu, address
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if not is_finalizing():
+            with contextlib.suppress(CeedError):  # a device that has failed says so at its next use
+                self._gpu.call(lambda: checked(hip.hipFree(self._address)))  # it waits for the kernels
+
+
+class HipGpu(Gpu):
+    resource = "/gpu/hip"
+    errors = (StatusError,)
+    loads_files = False
+    """Whether modules go through hipModuleLoad, as those from hipcc and from bundles do."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        try:
+            count = checked(hip.hipGetDeviceCount())
+            self.device_id = self.choose_device(options.device_id, checked(hip.hipGetDevice()), count)
+            # No attribute tells the architecture. The structure has been the same since ROCm 6.
+            properties = checked(hip.hipGetDeviceProperties(self.device_id))
+        except RuntimeError as error:
+            raise BackendUnavailableError(f"the HIP library could not be loaded ({error}); {INSTALL}") from None
+        except StatusError as error:
+            raise BackendUnavailableError(f"it needs an AMD GPU and a driver for it ({error})") from None
+        self.name, self.arch = properties.name, properties.gcnArchName.partition(":")[0]
+
+    def enter(self) -> int | None:
+        previous = checked(hip.hipGetDevice())
+        if previous == self.device_id:
+            return None
+        checked(hip.hipSetDevice(self.device_id))
+        return previous
+
+    def leave(self, previous: int) -> None:
+        checked(hip.hipSetDevice(previous))
+
+    def callers_stream(self) -> int:
+        return 0  # HIP has no current stream; an array that is in use on another names it in its interface
+
+    def order(self, first: int, then: int) -> None:
+        event = checked(hip.hipEventCreateWithFlags(_EVENT_DISABLE_TIMING))
+        try:
+            checked(hip.hipEventRecord(event, first))
+            checked(hip.hipStreamWaitEvent(then, event, 0))
+        finally:
+            checked(hip.hipEventDestroy(event))
+
+    def synchronize(self) -> None:
+        checked(hip.hipStreamSynchronize(self.stream))
+
+    def allocate(self, nbytes: int) -> tuple[Any, int]:
+        if not nbytes:
+            return None, 0
+        result = hip.hipMalloc(nbytes)
+        if result[0] == hip.hipError_t.hipErrorOutOfMemory:
+            hip.hipGetLastError()  # clears it, or another library would take it for its own
+            raise MemoryError
+        address = int(checked(result))
+        return _Allocation(self, address), address
+
+    def zero(self, address: int, nbytes: int) -> None:
+        checked(hip.hipMemsetAsync(address, 0, nbytes, self.stream))
+
+    def copy(self, target: int, source: int, nbytes: int) -> None:
+        checked(hip.hipMemcpyAsync(target, source, nbytes, hip.hipMemcpyKind.hipMemcpyDefault, self.stream))
+
+    def device_of(self, address: int) -> int | None:
+        result = hip.hipPointerGetAttributes(address)
+        if result[0] == hip.hipError_t.hipErrorInvalidValue:  # how some releases answer for the host's memory
+            hip.hipGetLastError()
+            return None
+        attributes = checked(result)
+        # Managed and pinned memory are fine-grained, where hardware atomics are lost in silence.
+        is_plain = attributes.type == hip.hipMemoryType.hipMemoryTypeDevice and not attributes.isManaged
+        return attributes.device if is_plain else None
+
+    def array(self, buffer: Buffer, dtype: np.dtype, owner: object) -> DeviceArray:
+        self.synchronize()  # the reader's stream is not known
+        return DeviceArray(buffer.address, (buffer.nbytes // dtype.itemsize,), dtype, owner)
+
+    def convert(self, array: Any, dtype: np.dtype) -> None:
+        return None
+
+    def load(self, module: bytes, shared_bytes: int) -> Any:
+        loaded = self._load_file(module) if self.loads_files else checked(hip.hipModuleLoadData(module))
+        return checked(hip.hipModuleGetFunction(loaded, ENTRY.encode()))
+
+    def _load_file(self, module: bytes) -> Any:
+        """From a copy, since these bytes have been checked and the file that they came from may change."""
+        try:
+            with tempfile.NamedTemporaryFile(prefix="ceedpy-", suffix=".hsaco") as copy:
+                copy.write(module)
+                copy.flush()
+                return checked(hip.hipModuleLoad(os.fsencode(copy.name)))
+        except OSError:  # nowhere to write
+            return checked(hip.hipModuleLoadData(module))
+
+    def launch(self, function: Any, blocks: int, threads: int, shared_bytes: int, pointers: int) -> None:
+        sizes = blocks, 1, 1, threads, 1, 1, shared_bytes
+        checked(hip.hipModuleLaunchKernel(function, *sizes, self.stream, pointers, None))
+
+    def most_blocks(self, threads: int) -> int:
+        return min((2**32 - 1) // threads, 2**31 - 1)
