@@ -1,6 +1,7 @@
 """Which entry of a vector belongs to each (element, component, node)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,29 @@ class IndexMap:
     strides: tuple[int, int, int] | None = None
     """Between nodes, components and elements."""
     masked: bool = False
+    orientation: np.ndarray | None = None
+    """[element, node, band] int8, only with offsets: the rows of a banded matrix that acts on the gathered values.
+
+    A band of 1 holds signs, and a band of 3 a tridiagonal matrix with zeros beyond its ends. `indices` leaves it out.
+    """
+
+    @property
+    def band(self) -> int:
+        return 0 if self.orientation is None else self.orientation.shape[2]
+
+    @cached_property
+    def spread(self) -> "IndexMap":
+        """For a map with an orientation, a plain one with `band` times the nodes, masked where a coefficient is 0.
+
+        The value at node n is the sum over k of `orientation[e, n, k]` times the value at its node `n * band + k`.
+        """
+        assert self.offsets is not None and self.orientation is not None
+        if self.band == 1:
+            return replace(self, orientation=None)
+        neighbours = np.clip(np.arange(self.nodes)[:, None] + (-1, 0, 1), 0, self.nodes - 1)
+        offsets = np.where(self.orientation == 0, MASKED, self.offsets[:, :, neighbours])
+        offsets = np.ascontiguousarray(offsets).reshape(len(offsets), self.elements, 3 * self.nodes)
+        return replace(self, nodes=3 * self.nodes, offsets=offsets, masked=True, orientation=None)
 
     @property
     def addressing(self) -> Addressing:
@@ -52,7 +76,7 @@ class IndexMap:
 
     def plan(self, number: int) -> RestrictionPlan:
         wide = self.offsets is not None and index_dtype(self.length) == np.int64
-        return RestrictionPlan(number, self.addressing, self.nodes, self.components, self.masked, wide)
+        return RestrictionPlan(number, self.addressing, self.nodes, self.components, self.masked, wide, self.band)
 
     def indices(self, first: int = 0, last: int | None = None) -> np.ndarray:
         """A new [element, component, node] array for a range of elements. Not for the backend's layout."""

@@ -38,6 +38,10 @@ class BasisPlan:
     def table(self, mode: EvalMode) -> np.ndarray:
         return dict(self.tables)[mode].array
 
+    @property
+    def modes(self) -> tuple[EvalMode, ...]:
+        return tuple(mode for mode, _ in self.tables)
+
     def directions(self, mode: EvalMode) -> int:
         """How many numbers `mode` gives at a point, for each component."""
         return self.dim if self.tensor and mode != EVAL_INTERP else len(self.table(mode))
@@ -76,6 +80,8 @@ class RestrictionPlan:
     """Negative offsets stand for entries that read as zero and are never written."""
     wide: bool
     """Indices need 64 bits."""
+    band: int = 0
+    """The diagonals of each element's orientation: none, 1 or 3."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..errors import CeedError
+from .opaque import OpaqueFunction
 
 Value = TypeVar("Value")
 
@@ -23,6 +24,8 @@ ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")
 COMPARISONS = ("less", "less_equal", "equal", "not_equal")
 LOGIC = ("logical_and", "logical_or", "logical_not")
 """These take truth values, as does the first operand of `where`. All other operands are real."""
+OPAQUE = ("call", "result")
+"""A call's value is an `OpaqueFunction`. A result's operand is a call, and its value says which number it takes."""
 _COMMUTATIVE = ("add", "multiply", "equal", "not_equal", "logical_and", "logical_or")
 
 
@@ -60,7 +63,10 @@ class Graph:
         constant: Callable[[float], Value],
         apply: Callable[..., Value],
     ) -> list[Value]:
-        """Run the graph on values of any kind. `apply` takes an operation's name and its operands."""
+        """Run the graph on values of any kind. `apply` takes an operation's name and its operands.
+
+        For an opaque operation it takes the node's value between the two.
+        """
         values: list[Value] = []
         for operation, operands, value in self.nodes:
             if operation == "input":
@@ -69,9 +75,16 @@ class Graph:
                 values.append(parameters[value])
             elif operation == "constant":
                 values.append(constant(float.fromhex(value)))
+            elif operation in OPAQUE:
+                values.append(apply(operation, value, *(values[i] for i in operands)))
             else:
                 values.append(apply(operation, *(values[i] for i in operands)))
         return [values[i] for i in self.outputs]
+
+    @cached_property
+    def opaque(self) -> OpaqueFunction | None:
+        """The C QFunction that it calls, once or more. A graph calls no second one."""
+        return next((node.value for node in self.nodes if node.operation == "call"), None)
 
     @cached_property
     def used_inputs(self) -> frozenset[int]:
@@ -103,7 +116,9 @@ class Builder:
         node = self.nodes[number]
         return float.fromhex(node.value) if node.operation == "constant" else None
 
-    def apply(self, operation: str, *operands: int) -> int:
+    def apply(self, operation: str, *operands: Any) -> int:
+        if operation in OPAQUE:
+            return self._add(Node(operation, tuple(map(self._as_real, operands[1:])), operands[0]))
         known = [self.known(operand) for operand in operands]
         if None not in known:
             with np.errstate(all="ignore"):
@@ -176,3 +191,9 @@ class Builder:
 def identity_graph(size: int) -> Graph:
     builder = Builder(size)
     return builder.finish(builder.inputs)
+
+
+def opaque_graph(function: OpaqueFunction) -> Graph:
+    builder = Builder(sum(function.inputs))
+    call = builder.apply("call", function, *builder.inputs)
+    return builder.finish([builder.apply("result", i, call) for i in range(sum(function.outputs))])
