@@ -97,6 +97,17 @@ def _opencl(kind: str, options: Options) -> Backend:
     return _generated(OpenClRuntime(kind, options), options.deterministic)
 
 
+def _occa(kind: str, mode: str, options: Options) -> Backend:
+    from .runtimes.occa import OccaRuntime
+
+    return _generated(OccaRuntime(kind, mode, options), options.deterministic)
+
+
+def _occa_entry(kind: str, mode: str, alias: str, *options: str) -> Entry:
+    create = partial(_occa, kind, mode)
+    return Entry(f"/{kind}/occa/{mode.lower()}", create, options, deterministic_aliases=f"/{kind}/{alias}/occa")
+
+
 # Best first: `auto` and prefixes take the first that works.
 ENTRIES = [
     Entry(
@@ -118,6 +129,9 @@ ENTRIES = [
         compiler=_hip_compiler,
     ),
     Entry("/gpu/opencl", partial(_opencl, "gpu"), ("platform", "device_id"), automatic=True),
+    _occa_entry("gpu", "CUDA", "cuda", "device_id"),
+    _occa_entry("gpu", "HIP", "hip", "device_id"),
+    _occa_entry("gpu", "OpenCL", "opencl", "platform", "device_id"),
     Entry(
         "/cpu/self",
         _cpu,
@@ -127,6 +141,9 @@ ENTRIES = [
         compiler=lambda arch, _: CCompiler(arch),
     ),
     Entry("/cpu/opencl", partial(_opencl, "cpu"), ("platform", "device_id")),
+    _occa_entry("cpu", "OpenMP", "openmp"),
+    _occa_entry("cpu", "Serial", "self"),
+    _occa_entry("cpu", "OpenCL", "opencl", "platform", "device_id"),
     Entry("/cpu/ref", _reference),
 ]
 

@@ -34,6 +34,8 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory(prefix="ceedpy-tests-")
         config.add_cleanup(folder.cleanup)
         os.environ["CEEDPY_CACHE"] = folder.name
+    for variable, name in ("OCCA_CACHE_DIR", "occa"), ("POCL_CACHE_DIR", "pocl"):
+        os.environ.setdefault(variable, os.path.join(os.environ["CEEDPY_CACHE"], name))
 
 
 def pytest_generate_tests(metafunc):

@@ -1,0 +1,47 @@
+"""OCCA's kernel language. A phase is an @inner loop."""
+
+from dataclasses import replace
+
+from ..generator.kernel import ENTRY, Argument, BlocksKernel, Kernel
+from .dialect import Dialect, indented
+
+
+class Okl(Dialect):
+    """The kernel takes the number of blocks before its own arguments.
+
+    OCCA hands calls that it does not know to the compiler of its `mode`, which so decides a few spellings.
+    """
+
+    def __init__(self, mode: str) -> None:
+        self._mode = mode
+        self.float_suffix = "" if mode == "OpenCL" else "f"
+
+    def preamble(self, kernel: Kernel) -> list[str]:
+        real = "double" if kernel.dtype == "float64" else "float"
+        types = {"real": real, "int64": "long", "value": "real", "truth": "int"}  # OCCA garbles a typedef of a typedef
+        # Its cache goes by the source, and can take one mode's build for another's.
+        return [f"// for the {self._mode} mode", *(f"#define {name} {type}" for name, type in types.items())]
+
+    def declaration(self, argument: Argument) -> str:
+        plain = super().declaration(replace(argument, restrict=False))
+        return "@restrict " * (argument.pointer and argument.restrict) + plain
+
+    def entry(self, kernel: Kernel) -> list[str]:
+        assert isinstance(kernel, BlocksKernel)
+        body = [f"@shared real tile[{kernel.shared}];"] * (kernel.shared > 0)
+        body += [f"@exclusive {declaration};" for declaration in kernel.private]
+        for number, phase in enumerate(kernel.phases):
+            body += [self._barrier(kernel)] * (number > 0)
+            body += [f"for (int thread = 0; thread < {kernel.threads}; ++thread; @inner) {{"]
+            body += [*indented(["const int64 block = group;", *phase.lines]), "}"]
+        blocks = ["for (int group = 0; group < groups; ++group; @outer) {", *indented(body), "}"]
+        arguments = ",\n    ".join(["const int groups", *map(self.declaration, kernel.arguments)])
+        return [f"@kernel void {ENTRY}(\n    {arguments}) {{", *indented(blocks), "}"]
+
+    def _barrier(self, kernel: BlocksKernel) -> str:
+        """OCCA adds one only where it sees the tile used, and in OpenCL none that covers a tile in global memory."""
+        return "barrier(CLK_GLOBAL_MEM_FENCE);" if self._mode == "OpenCL" and not kernel.shared else "@barrier();"
+
+    def atomic_add(self, entry: str, value: str) -> str:
+        """Only for CUDA and HIP. OKL's own @atomic is silently dropped in some modes."""
+        return f"atomicAdd(&{entry}, {value});"

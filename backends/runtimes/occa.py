@@ -1,0 +1,93 @@
+"""/cpu/occa/* and /gpu/occa/*."""
+
+import functools
+import json
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...interface import entrywise
+from ...interface.backend import Buffer, Memory
+from ...interface.errors import BackendUnavailableError
+from ..bound import BoundVectorKernel
+from ..compilers.okl import HOST_TARGET, OklCompiler, build_properties, gpu_target
+from ..generator.kernel import ENTRY, BlocksKernel, Kernel
+from ..generator.vectors import vector_kernel
+from ..opencl_devices import choose_device
+from ..options import Options
+from ..runtime import Compiler, Launch
+from . import occa_opencl, processor
+from .occa_library import library
+from .occa_memory import OccaBuffer, OccaMemory
+
+_kernels: dict[tuple[object, bytes], Any] = {}
+"""A kernel is never freed, since it may still be running, so each is built only once."""
+
+
+class OccaRuntime:
+    def __init__(self, kind: str, mode: str, options: Options) -> None:
+        self._occa, self._mode, no_float64 = library(), mode, ""
+        self._occa.refuse_a_fork()
+        self.resource = f"/{kind}/occa/{mode.lower()}"
+        if mode in ("Serial", "OpenMP"):
+            self._open()
+            name, target = processor.model(), HOST_TARGET
+        elif self._occa.version.startswith("1."):
+            raise BackendUnavailableError(f"the {mode} mode needs OCCA 2.0, but OCCA_DIR holds {self._occa.version}")
+        elif mode == "OpenCL":
+            if not hasattr(self._occa.calls, "clGetPlatformIDs"):
+                raise self._no_mode()
+            device = choose_device(list(occa_opencl.devices(self._occa.calls)), kind, options)
+            self._open(platform_id=device.platform_number, device_id=device.number)
+            name, target = str(device), replace(device.target(), atomics=False)
+            no_float64 = "" if device.has_float64 else device.no_float64()
+        else:
+            arch = self._open(device_id=options.device_id or 0)
+            name, target = f"{mode} device {options.device_id or 0} ({arch})", gpu_target(arch)
+        self.device = f"{name}, through OCCA {self._occa.version}"
+        self.identity: object = ("occa", id(self._device))
+        self.compiler: Compiler = OklCompiler(mode, target)
+        self.memory: Memory = OccaMemory(self._occa, self._device, no_float64, self._zero)
+        self._fill = functools.cache(self._fill_kernel)
+
+    def _open(self, **place: int) -> str:
+        self._device, mode, arch = self._occa.device(mode=self._mode, **place)
+        if mode != self._mode:  # OCCA falls back to Serial
+            raise self._no_mode()
+        return arch
+
+    def _no_mode(self) -> BackendUnavailableError:
+        return BackendUnavailableError(
+            f"the OCCA in {self._occa.folder} has no {self._mode} mode: it was built without "
+            f"-DOCCA_ENABLE_{self._mode.upper()}=ON and that toolkit, or it finds no such device"
+        )
+
+    def load(self, module: bytes, kernel: Kernel) -> Launch:
+        assert isinstance(kernel, BlocksKernel)
+        occa, run = self._occa, self._occa.calls.ceed_occa_run
+        if (built := _kernels.get((self.identity, module))) is None:
+            built, build = occa.new_object(), occa.calls.ceed_occa_build
+            properties = json.dumps(build_properties(self._mode, self.compiler.target, kernel)).encode()
+            source = f"// OCCA {occa.version}\n".encode() + module  # versions share one cache
+            occa.call("build a kernel", build, self._device, source, ENTRY.encode(), properties, built)
+            _kernels[self.identity, module] = built
+        real = "d" if kernel.dtype == "float64" else "f"
+        kinds = "".join("m" if each.pointer else real if each.type == "real" else "i" for each in kernel.arguments)
+        pack = struct.Struct("=" + kinds.translate(str.maketrans("mif", "Qqd"))).pack
+
+        def launch(blocks: int, arguments: Sequence[Buffer | int | float]) -> None:
+            words = pack(*[value.pointer if isinstance(value, OccaBuffer) else value for value in arguments])
+            occa.call("run a kernel", run, built, blocks, kinds.encode(), words)
+
+        return launch
+
+    def _zero(self, buffer: OccaBuffer) -> None:
+        self._fill(buffer.dtype)(buffer.nbytes // buffer.dtype.itemsize, [], [buffer], [0.0])
+
+    def _fill_kernel(self, dtype: np.dtype) -> BoundVectorKernel:
+        plan, target, dialect = entrywise.FILL.plan(dtype), self.compiler.target, self.compiler.dialect
+        kernel = vector_kernel(plan, target, dialect)
+        return BoundVectorKernel(plan, self.load(dialect.render(kernel).encode(), kernel), self.memory, target)
