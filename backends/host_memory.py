@@ -44,7 +44,7 @@ class HostMemory:
         return _buffer(array if share else np.array(array, dtype, order="C").reshape(-1))
 
     def view(self, what: str, array: Any, dtype: np.dtype) -> Buffer:
-        return _buffer(np.require(array, dtype, "CA").reshape(-1))
+        return _buffer(np.require(array, dtype, ["C", "A"]).reshape(-1))
 
     def expose(self, buffer: Buffer) -> np.ndarray:
         return buffer.handle

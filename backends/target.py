@@ -21,3 +21,5 @@ class Target:
     """Blocks: 32-bit registers that the blocks on one multiprocessor share."""
     atomics: bool = True
     """Blocks: whether floating-point numbers can be added atomically."""
+    async_copies: bool = False
+    """Blocks: whether global memory can be copied to shared memory in the background."""

@@ -20,7 +20,7 @@ def cuda_target(arch: str) -> Target:
         raise CeedError(f"a CUDA architecture is written like sm_90, not {arch!r}")
     capability = int(arch[3:])
     kib = next((size for size, capabilities in _SHARED_KIB.items() if capability in capabilities), 48)
-    return Target(arch, "blocks", shared_bytes=1024 * kib, atomics=capability >= 60)
+    return Target(arch, "blocks", shared_bytes=1024 * kib, atomics=capability >= 60, async_copies=capability >= 80)
 
 
 class Nvrtc:

@@ -6,6 +6,7 @@ from .dialect import BarrierDialect
 
 class Cuda(BarrierDialect):
     inline = "static __device__ __forceinline__"
+    constant_space: str | None = "__constant__"  # a float64 literal takes two instructions each time
     barrier = "__syncthreads();"
     block_number = "blockIdx.x"
     thread_number = "threadIdx.x"
@@ -18,6 +19,16 @@ class Cuda(BarrierDialect):
 
     def load_once(self, entry: str) -> str:
         return f"__ldcs(&{entry})"
+
+    def prefetch(self, entry: str) -> str:
+        return f'asm volatile("prefetch.global.L2 [%0];" :: "l"(__cvta_generic_to_global(&{entry})));'
+
+    def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
+        addresses = f'"r"((unsigned)__cvta_generic_to_shared(&{shared})), "l"(__cvta_generic_to_global(&{entry}))'
+        return f'asm volatile("cp.async.ca.shared.global [%0], [%1], {itemsize};" :: {addresses});'
+
+    def finish_copies(self) -> str:
+        return 'asm volatile("cp.async.wait_all;" ::: "memory");'
 
     def atomic_add(self, entry: str, value: str) -> str:
         return f"atomicAdd(&{entry}, {value});"

@@ -32,11 +32,16 @@ class Dialect:
     unroll = "#pragma unroll"
     restrict = "__restrict__"
     global_space = ""
+    constant_space: str | None = None
+    """Where coefficients are cheaper to read than as literals."""
     float_suffix = "f"
     """What turns the name of a mathematical function into that of its float32 form."""
 
     def render(self, kernel: Kernel) -> str:
         lines = [*self.preamble(kernel), ""]
+        if isinstance(kernel, BlocksKernel) and kernel.coefficients:
+            numbers = ", ".join(self.literal(number, kernel.dtype) for number in kernel.coefficients)
+            lines += [f"{self.constant_space} real coefficients[] = {{{numbers}}};", ""]
         for function in kernel.functions:
             lines += [f"{self.inline} void {function.name}({function.parameters}) {{"]
             lines += [*indented(function.body.lines), "}", ""]
@@ -91,6 +96,17 @@ class Dialect:
     def load_once(self, entry: str) -> str:
         """Read an entry of global memory that will not be needed again."""
         return entry
+
+    def prefetch(self, entry: str) -> str:
+        """A statement that starts to bring an entry of global memory into the last cache."""
+        return ";"
+
+    def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
+        """For a target with `async_copies`. The copy is done after the same thread's `finish_copies`."""
+        return f"{shared} = {entry};"
+
+    def finish_copies(self) -> str:
+        return ";"
 
     def atomic_add(self, entry: str, value: str) -> str:
         raise NotImplementedError

@@ -1,9 +1,13 @@
 """OCCA's kernel language. A phase is an @inner loop."""
 
+import re
 from dataclasses import replace
 
 from ..generator.kernel import ENTRY, Argument, BlocksKernel, Kernel
 from .dialect import Dialect, indented
+
+_INITIALIZER = re.compile(r"= \{.*\}")
+_BARE_NAME = re.compile(r"(?<=[{ ])[A-Za-z_]\w*(?=[,}])")
 
 
 class Okl(Dialect):
@@ -15,6 +19,10 @@ class Okl(Dialect):
     def __init__(self, mode: str) -> None:
         self._mode = mode
         self.float_suffix = "" if mode == "OpenCL" else "f"
+
+    def render(self, kernel: Kernel) -> str:
+        """A bare name in an array's initializer makes OCCA 2.0 use freed memory, so each is put in brackets."""
+        return _INITIALIZER.sub(lambda found: _BARE_NAME.sub(r"(\g<0>)", found[0]), super().render(kernel))
 
     def preamble(self, kernel: Kernel) -> list[str]:
         real = "double" if kernel.dtype == "float64" else "float"

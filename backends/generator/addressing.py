@@ -10,8 +10,8 @@ from .layout import Layout
 from .signature import STRIDES, named
 from .sweeps import Coordinates
 
-Locator = Callable[[Integer, Coordinates], Integer]
-"""From a component and a node's or point's coordinates to an index."""
+Locator = Callable[[Integer, Coordinates], str]
+"""From a component and a node's or point's coordinates to the vector's entry."""
 
 
 def layout_of(stream: Stream, element: Element, target: Target) -> Layout:
@@ -22,22 +22,23 @@ def locator(code: Code, stream: Stream, element: Element, target: Target, e: Int
     extent = stream.P if stream.port.basis else element.Q
     if stream.restriction.addressing == Addressing.STRIDES:
         by_node, by_component, by_element = (Index(named(stream.restriction, f"by_{what}")) for what in STRIDES)
-        return lambda c, at: by_element * e + by_component * c + by_node * flat(at, extent)
+        return lambda c, at: f"{stream.vector}[{by_element * e + by_component * c + by_node * flat(at, extent)}]"
     layout = layout_of(stream, element, target)
     start = code.let(f"{stream.name}_start", layout.start(e), "int64")
     rest = Index("elements") - e // layout.group * layout.group
     narrow = 1 if layout.group == 1 else f"{rest} < {layout.group} ? {rest} : {layout.group}"
     width = code.let(f"{stream.name}_width", narrow)
+    width = Index(f"(int64){width}") if isinstance(width, Index) else width
 
-    def index(c: Integer, at: Coordinates) -> Integer:
+    def entry(c: Integer, at: Coordinates) -> str:
         along_x = len(at) > 1 and layout.line == extent
-        place = (at[-1], flat(at[:-1], extent)) if along_x else layout.split(flat(at, extent))
-        return layout.index(start, width, c, *place)
+        place, line = (at[-1], flat(at[:-1], extent)) if along_x else layout.split(flat(at, extent))
+        # In two steps, the row costs one multiply-add for each load.
+        return f"(&{stream.vector}[{start + line}])[{layout.index(0, width, c, place, 0)}]"
 
-    return index
+    return entry
 
 
-def plain_store(stream: Stream, index: Integer | str, value: str) -> str:
+def plain_store(stream: Stream, entry: str, value: str) -> str:
     """For an entry that has no other writer."""
-    entry = f"{stream.vector}[{index}]"
     return f"if ({stream.vector}_adds) {entry} += {value}; else {entry} = {value};"

@@ -26,6 +26,9 @@ class Block:
         self.element, self.target, self.tuning = element, target, tuning
         self.two_pass = two_pass_outputs(element) if two_pass else {}
         self.itemsize = np.dtype(element.plan.dtype).itemsize
+        element.contractions.in_constant_memory = (
+            tuning.constant_memory and element.dialect.constant_space is not None and self.itemsize == 8
+        )
         fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * element.copies * self.itemsize)
         self.elements = max(1, min(tuning.threads // (items * element.copies), fit))
         self.threads = min(self.elements * element.copies * items, target.threads, 512)
@@ -50,11 +53,13 @@ class Block:
         return math.prod(extent for _, extent in axes) <= self.threads
 
     @contextmanager
-    def items(self, code: Code, axes: Axes, streams: list[Stream]) -> Iterator[dict[str, Integer]]:
-        """Code for one item, which may reach the vectors of these streams."""
+    def items(self, code: Code, axes: Axes, streams: list[Stream], start: int = 0) -> Iterator[dict[str, Integer]]:
+        """Code for one item, which may reach the vectors of these streams. Thread `start` takes the first."""
         left = count = math.prod(extent for _, extent in axes)
         if count > self.threads:
             head, number = f"for (int item = thread; item < {count}; item += {self.threads})", Index("item")
+        elif start:
+            head, number = f"if (thread >= {start} && thread < {start + count})", Index("thread") - start
         else:
             head, number = f"if (thread < {count})" * (count < self.threads), Index("thread")
         with code.block(head):
@@ -71,15 +76,20 @@ class Block:
                 self._locators = {s: locator(code, s, self.element, self.target, e) for s in strided}
             yield self.item
 
+    def entry(self, stream: Stream, c: Integer, at: Coordinates) -> str:
+        """For a vector that needs no offsets."""
+        return self._locators[stream](stream.component(c, self.item["copy"]), at)
+
     def offset(self, stream: Stream, c: Integer, at: Coordinates) -> str:
         restriction = stream.restriction
         table = Index(named(restriction, "tablestride")) * stream.component(c, self.item["copy"])
-        return f"{named(restriction, 'offsets')}[{table + Index('e') * restriction.nodes + self._node(stream, at)}]"
+        first = table + Index("e") * restriction.nodes + self._node(stream, (0, *at[1:]))
+        return f"(&{named(restriction, 'offsets')}[{first}])[{self._node(stream, (at[0], *[0] * len(at[1:])))}]"
 
     def load(self, stream: Stream, c: Integer, at: Coordinates, offset: str | None = None) -> str:
         restriction, component = stream.restriction, stream.component(c, self.item["copy"])
         if restriction.addressing != Addressing.OFFSETS:
-            entry = f"{stream.vector}[{self._locators[stream](component, at)}]"
+            entry = self.entry(stream, c, at)
             alone = self.element.copies == 1 or stream.by_copy or self.tuning.copies_adjacent
             once = restriction.addressing == Addressing.BACKEND and self.element.is_tensor and alone
             return self.element.dialect.load_once(entry) if once else entry
@@ -93,11 +103,11 @@ class Block:
         restriction, component = stream.restriction, stream.component(c, self.item["copy"])
         with code.block("if (wanted < elements)"):
             if restriction.addressing != Addressing.OFFSETS:
-                code(plain_store(stream, self._locators[stream](component, at), value))
+                code(plain_store(stream, self.entry(stream, c, at), value))
             elif targets(stream) in self.two_pass:
                 entry = (Index("elements") * component + Index("e")) * restriction.nodes + self._node(stream, at)
                 code.let("to", f"{targets(stream)}[{entry}]", index_type(restriction))
-                code(f"if (to >= 0) {{ {plain_store(stream, 'to', value)} }}")
+                code(f"if (to >= 0) {{ {plain_store(stream, f'{stream.vector}[to]', value)} }}")
                 code(f"else if (to < -1) {stream.vector}_slots[-2 - to] = {value};")
             else:
                 code.let("to", offset or self.offset(stream, c, at), index_type(restriction))
@@ -105,7 +115,8 @@ class Block:
                 code("if (to >= 0) " * restriction.masked + add)
 
     def _by_offset(self, stream: Stream, component: Integer, offset: str) -> str:
-        return f"{stream.vector}[{Index(named(stream.restriction, 'compstride')) * component + Index(offset)}]"
+        start = Index(named(stream.restriction, "compstride")) * component
+        return f"(&{stream.vector}[{start}])[{offset}]" if start else f"{stream.vector}[{offset}]"
 
     def _node(self, stream: Stream, at: Coordinates) -> Integer:
         return flat(at, stream.P if stream.port.basis else self.element.Q)
@@ -115,11 +126,12 @@ class Block:
         arguments = [*operator_arguments(element, self.two_pass), Argument("first", "index")]
         arguments += [Argument("scratch", "real", True, True, restrict=False)] * bool(self.scratch)
         occupied = -(-self.threads // target.warp) * target.warp
-        resident = min(target.registers // (occupied * self.tuning.registers), 1024 // occupied, 16)
+        resident = min(target.registers // (occupied * self.tuning.registers), 2048 // occupied, 32)
         if self.shared:
             resident = min(resident, target.shared_bytes // (self.shared * self.itemsize))
         phases = [phase for phase in phases if phase.lines]
         kernel = BlocksKernel(
             dtype, arguments, element.functions, self.threads, phases, self.shared, self.private, max(resident, 1)
         )
+        kernel.coefficients = list(element.contractions.coefficients)
         return OperatorKernel(kernel, element.tables.array(dtype), self.elements, self.two_pass, self.scratch)

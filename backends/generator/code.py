@@ -10,7 +10,7 @@ _SUM, _PRODUCT, _ATOM = range(3)
 
 
 class Index:
-    """An integer expression. Formulas written with it also work on numbers and on NumPy arrays."""
+    """An integer expression that is never negative. Formulas written with it also work on NumPy arrays."""
 
     def __init__(self, text: str, level: int = _ATOM) -> None:
         self.text, self._level = text, level
@@ -37,9 +37,13 @@ class Index:
         return self * other
 
     def __floordiv__(self, other: "Integer") -> "Integer":
+        if isinstance(other, int) and other > 1 and other.bit_count() == 1:
+            return Index(f"({_bracketed(self, _ATOM)} >> {other.bit_length() - 1})")
         return self if other == 1 else self._product("/", other)
 
     def __mod__(self, other: "Integer") -> "Integer":
+        if isinstance(other, int) and other > 1 and other.bit_count() == 1:
+            return Index(f"({_bracketed(self, _ATOM)} & {other - 1})")
         return 0 if other == 1 else self._product("%", other)
 
     def _product(self, symbol: str, other: "Integer") -> "Index":

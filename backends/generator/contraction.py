@@ -12,6 +12,7 @@ LITERAL_ENTRIES = 440
 """A larger matrix is read from the `tables` argument, since its code would outgrow the instruction cache."""
 
 _ROWS_AT_ONCE = 8
+_MOST_COEFFICIENTS = 1024
 
 
 def nearly_equal(a: np.ndarray, b: np.ndarray) -> bool:
@@ -41,6 +42,8 @@ class Contractions:
     def __init__(self, dialect: Dialect, dtype: str, tables: Tables) -> None:
         self._dialect, self._dtype, self._tables = dialect, dtype, tables
         self._functions: dict[object, Function] = {}
+        self.coefficients: dict[float, int] = {}
+        self.in_constant_memory = False
 
     @property
     def functions(self) -> list[Function]:
@@ -60,11 +63,17 @@ class Contractions:
 
     def combination(self, terms: Sequence[tuple[float, str]]) -> str:
         def product(factor: float, name: str) -> str:
-            magnitude = "" if abs(factor) == 1 else f"{self._dialect.literal(abs(factor), self._dtype)} * "
+            magnitude = "" if abs(factor) == 1 else f"{self._coefficient(abs(factor))} * "
             return f" {'-' if factor < 0 else '+'} {magnitude}{name}"
 
         text = "".join(product(factor, name) for factor, name in terms if factor)
         return text.removeprefix(" + ").strip() or self._dialect.broadcast(self._dialect.literal(0, self._dtype))
+
+    def _coefficient(self, number: float) -> str:
+        is_short = number.hex().partition("p")[0].endswith("0" * 8)  # these fit into an instruction
+        if is_short or not self.in_constant_memory or len(self.coefficients) >= _MOST_COEFFICIENTS:
+            return self._dialect.literal(number, self._dtype)
+        return f"coefficients[{self.coefficients.setdefault(number, len(self.coefficients))}]"
 
     def _literal(self, matrices: list[np.ndarray]) -> Code:
         """A matrix that is the same, or its negative, when turned by 180° costs half, by the even-odd split."""

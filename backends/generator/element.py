@@ -13,7 +13,7 @@ from ...interface.errors import CeedError
 from ...interface.plan import BasisPlan, Field, Plan, Port, RestrictionPlan
 from ..dialects.dialect import Dialect
 from .code import Code, Integer
-from .components import split_components
+from .components import Split, split_components
 from .contraction import Contractions, Tables, nearly_equal
 from .kernel import Function
 from .pointwise import call_pointwise, pointwise_function
@@ -78,14 +78,14 @@ class Use:
 class Element:
     """Unless all its bases are tensor products in one dimension, an element is a single long line of points."""
 
-    def __init__(self, plan: Plan, dialect: Dialect, least_tensor_dim: int = 1) -> None:
+    def __init__(self, plan: Plan, dialect: Dialect, least_tensor_dim: int = 1, splits: bool = True) -> None:
         self.plan, self.dialect, self.tables = plan, dialect, Tables()
         self.contractions = Contractions(dialect, plan.dtype, self.tables)
         bases = [basis for f in plan.inputs + plan.outputs if (basis := f.port.basis if f.port else f.weights)]
         dims = {basis.dim if basis.tensor else 0 for basis in bases}
         self.is_tensor = len(dims) == 1 and min(dims) >= least_tensor_dim
         self.dim, self.Q = (bases[0].dim, bases[0].Q) if self.is_tensor else (1, plan.points)
-        self.split = split_components(plan)
+        self.split = split_components(plan) if splits else Split(1, plan.graph)
         self.copies = self.split.copies
         self._streams: dict[tuple[Port, bool], Stream] = {}
         self.input_uses = [self._use(f"in{i}", f, False) for i, f in enumerate(plan.inputs)]
@@ -103,7 +103,7 @@ class Element:
         by_copy = self.copies > 1 and (is_output or port in self.split.inputs)
         new = Stream(name, port, is_output, 1 if by_copy else port.restriction.components, by_copy)
         stream = self._streams.setdefault((port, is_output), new)
-        paths = self._paths(stream, port.basis, field.mode) if port.basis else [()]
+        paths: list[Path] = self._paths(stream, port.basis, field.mode) if port.basis else [()]
         stream.paths += [path for path in paths if path not in stream.paths]
         return Use(name, field, stream, paths)
 

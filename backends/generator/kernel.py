@@ -1,5 +1,6 @@
 """Kernels, as a schedule hands them to a dialect and to a runtime. A module holds one kernel."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .code import Code
@@ -62,3 +63,5 @@ class BlocksKernel(Kernel):
     """Declarations, without the semicolon, of each thread's own values that outlive a phase."""
     resident_blocks: int = 1
     """The compiler should leave registers for this many blocks on a multiprocessor."""
+    coefficients: Sequence[float] = ()
+    """The contents of `coefficients[]`, in a dialect that has a `constant_space`."""

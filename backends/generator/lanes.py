@@ -207,7 +207,7 @@ class _Lanes(Sweeps):
             index = locator(code, stream, self.element, self.target, e)
             with code.loop("c", stream.components) as c, code.loop("n", stream.restriction.nodes) as n:
                 mine, place = f"{self._entry(stream, (), c, (n,))}[lane]", index(stream.component(c, self.copy), (n,))
-                code(plain_store(stream, place, mine) if stream.is_output else f"{mine} = {stream.vector}[{place}];")
+                code(plain_store(stream, place, mine) if stream.is_output else f"{mine} = {place};")
 
     def _clear_own_part(self, code: Code, vector: str) -> list[Argument]:
         """Zero the chunk's slots and the entries that it owns, just before it adds to them."""

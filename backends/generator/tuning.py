@@ -1,6 +1,7 @@
 """The choices that change a Blocks kernel's speed and not its result."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -14,8 +15,11 @@ class Tuning:
     """A block takes as many elements as have about this many lines of points."""
     registers: int
     """What a thread may use."""
-    early_loads: bool = False
-    """Data at the points is asked for before the gather, and waits in registers."""
+    early: Literal["registers", "shared", "cache", None] = None
+    """Where data at the points waits, if it is asked for before the gather."""
+    splits: bool = True
+    """Components that are alike and apart get threads of their own."""
+    constant_memory: bool = True
     keeps_offsets: bool = True
     """The gather's offsets wait in registers for the scatter."""
     rows_first: bool = False
