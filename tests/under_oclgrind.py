@@ -1,0 +1,36 @@
+"""Runs each kind of Blocks kernel, on meshes whose last block is not full. test_opencl.py starts it."""
+
+import sys
+
+import numpy as np
+from oracle import assert_close, helmholtz, lagrange, non_tensor, random, scrambled, vector
+
+import ceedpy
+from ceedpy.backends.dialects.opencl import OpenCl
+from ceedpy.bakeoff import Case, Problem
+
+if "--without-barriers" in sys.argv:
+    OpenCl.barrier = ""
+
+for deterministic in False, True:
+    ceed = ceedpy.Ceed("/cpu/opencl", deterministic=deterministic)
+    print(ceed.device)
+    for element, components in (
+        (lagrange(1, 3, 4), 1),
+        (lagrange(2, 4, 3), 2),
+        (lagrange(3, 3, 4), 1),
+        (lagrange(3, 5, 5, ceedpy.GAUSS_LOBATTO), 3),
+        (non_tensor(2, 6, 7), 2),
+    ):
+        problem = helmholtz(ceed, element, scrambled(ceed, 11, element.nodes, components))
+        assert_close(problem.operator @ problem.x, problem.expected()[None])
+        if "scratch[" in problem.operator.source():
+            print("scratch")
+
+ceed, reference = ceedpy.Ceed("/cpu/opencl"), ceedpy.Ceed("/cpu/ref")
+for case in Case(1, 2, 3), Case(3, 3, 2), Case(4, 1, 3), Case(5, 4, 2):
+    x = random(case.dofs)
+    assert_close(Problem(ceed, case).operator @ x, Problem(reference, case).operator @ x)
+
+x = random(1000)
+assert np.isclose(vector(ceed, x).scale(2).norm(), 2 * np.linalg.norm(x))
