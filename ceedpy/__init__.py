@@ -42,6 +42,9 @@ from .interface.restriction import ElemRestriction
 from .interface.tracing.arrays import array
 from .interface.vector import Vector
 from .interface.version import VERSION as __version__
+from .mesh.mesh import Mesh
+from .space.form import Form
+from .space.space import Space
 
 __all__ = [
     "BASIS_NONE",
@@ -80,8 +83,11 @@ __all__ = [
     "CeedError",
     "CompositeOperator",
     "ElemRestriction",
+    "Form",
+    "Mesh",
     "Operator",
     "QFunction",
+    "Space",
     "Vector",
     "__version__",
     "array",

@@ -36,12 +36,15 @@ def det(a: Any) -> Any:
     return sum(a[..., 0, j] * cofactor(0, j) for j in range(a.shape[-1]))
 
 
-def inv(a: Any) -> Any:
-    cofactor, scale = _cofactors(a), np.reciprocal(det(a))
-    inverse = a.copy()
+def adjugate(a: Any) -> Any:
+    cofactor, result = _cofactors(a), a.copy()
     for i, j in np.ndindex(a.shape[-2:]):
-        inverse[..., j, i] = cofactor(i, j) * scale
-    return inverse
+        result[..., j, i] = cofactor(i, j)
+    return result
+
+
+def inv(a: Any) -> Any:
+    return adjugate(a) * np.reciprocal(np.asarray(det(a), object).view(type(a))[..., None, None])
 
 
 def solve(a: Any, b: Any) -> Any:

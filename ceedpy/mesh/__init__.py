@@ -1,0 +1,1 @@
+"""Meshes: arrays on the host, which belong to no backend."""

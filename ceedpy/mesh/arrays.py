@@ -1,0 +1,72 @@
+"""A mesh's parts from the user's arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..interface import checks
+from ..interface.errors import CeedError
+from . import node_orders
+from .cells import CELLS, Cell
+from .parts import Block, Label, Parts, from_foreign
+
+
+def from_arrays(points: Any, cells: Any, boundaries: Any, regions: Any) -> Parts:
+    points = checks.real_array("points", points).astype(np.float64)
+    points = points[:, None] if points.ndim == 1 else points
+    if points.ndim != 2 or not 1 <= points.shape[1] <= 3:
+        raise CeedError(f"points must have shape (n, 1), (n, 2) or (n, 3), not {points.shape}")
+    blocks, count = [], 0
+    for name, given in cells.items() if isinstance(cells, Mapping) else [(None, cells)]:
+        nodes = _rows("cells", given)
+        if name is not None and name not in CELLS:
+            raise CeedError(f"cells of type {name!r} are not supported; the types are {', '.join(CELLS)}")
+        if len(nodes):
+            cell = _guess(points, nodes.shape[1]) if name is None else CELLS[name]
+            blocks.append(Block(cell, nodes, count + np.arange(len(nodes))))
+            count += len(nodes)
+    if not blocks:
+        raise CeedError("a mesh needs at least one cell")
+    if len({block.cell.dim for block in blocks}) > 1 or len({block.cell.base for block in blocks}) > 1:
+        raise CeedError(f"only triangles and quadrilaterals can be mixed, not {[b.cell.name for b in blocks]}")
+    parts = from_foreign(points, blocks, "vtk")
+    width = len(blocks[0].cell.base.vertices)
+    for label, given in _labelled("boundaries", boundaries):
+        facets = _rows(f"boundary {label!r}", np.reshape(given, (-1, 1)) if width == 1 else given)
+        if len(facets) and facets.shape[1] < width:
+            raise CeedError(f"a facet of boundary {label!r} needs {width} vertices, not {facets.shape[1]}")
+        parts.boundaries[label] = _within(f"boundary {label!r}", facets[:, :width].reshape(-1, width), len(points))
+    for label, given in _labelled("regions", regions):
+        parts.regions[label] = _within(f"region {label!r}", checks.integer_array(f"region {label!r}", given), count)
+    return parts
+
+
+def _guess(points: np.ndarray, nodes: int) -> Cell:
+    """The cell of the highest dimension that fits, and then of the lowest degree."""
+    dim = max(1, np.count_nonzero(np.ptp(points, axis=0))) if len(points) else points.shape[1]
+    fits = [(-c.dim, p, c.name) for c in CELLS.values() if c.dim <= dim and (p := node_orders.degree_of(c, nodes))]
+    fits = [fit for fit in fits if fit[1] <= 3 or -fit[0] == dim]
+    if not fits:
+        raise CeedError(f"no supported cell in {dim}D has {nodes} nodes; the types are {', '.join(CELLS)}")
+    return CELLS[min(fits)[2]]
+
+
+def _rows(what: str, value: Any) -> np.ndarray:
+    array = checks.real_array(what, value)
+    if array.size and array.ndim != 2:
+        raise CeedError(f"{what} must have a row of point numbers for each cell, but its shape is {array.shape}")
+    return checks.integer_array(what, array).astype(np.int64).reshape(array.shape if array.size else (0, 0))
+
+
+def _labelled(what: str, groups: Any) -> list[tuple[Label, Any]]:
+    if groups is not None and not isinstance(groups, Mapping):
+        raise CeedError(f"{what} must be a mapping from names or numbers, not {checks.describe(groups)}")
+    items = (groups or {}).items()
+    return [(k if isinstance(k, str) else checks.integer(f"a key of {what} that is no name", k), v) for k, v in items]
+
+
+def _within(what: str, indices: np.ndarray, count: int) -> np.ndarray:
+    for index in indices[(indices < 0) | (indices >= count)][:1]:
+        raise CeedError(f"{what} has the index {index}, which is not in range({count})")
+    return indices

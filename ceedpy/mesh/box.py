@@ -1,0 +1,51 @@
+"""The unit interval, square and cube."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from ..interface import checks
+from ..interface.errors import CeedError
+from .cells import CELLS, Cell
+from .parts import Block, Parts
+
+_SIDES = {1: ["left right"], 2: ["left right", "bottom top"], 3: ["left right", "front back", "bottom top"]}
+MOST_CELLS = 2**28
+
+
+def box(shape: Any, name: Any, periodic: Any) -> Parts:
+    counts = [checks.integer("a box's number of cells", n, 1) for n in checks.integer_array("shape", shape)]
+    dim = checks.integer("the length of a box's shape", len(counts), 1, 3)
+    tensor, *_ = options = sorted((c for c in CELLS.values() if c.dim == dim), key=lambda c: not c.is_tensor)
+    cell = tensor if name is None else CELLS.get(checks.instance("cell", name, str))
+    if cell not in options or cell is None:
+        raise CeedError(f"the cell of a {dim}D box is {' or '.join(repr(c.name) for c in options)}, not {name!r}")
+    checks.integer("a box's number of cells", math.prod(counts) * len(_cut(cell)), 1, MOST_CELLS)
+    wraps = np.asarray(False if periodic is None else periodic)
+    if wraps.dtype != bool or wraps.shape not in ((), (dim,)):
+        raise CeedError(f"periodic must be True, False or {dim} of them, one for each axis, not {periodic!r}")
+
+    ticks = np.indices([n + 1 for n in counts[::-1]]).reshape(dim, -1)[::-1].T
+    strides = np.cumprod([1, *(n + 1 for n in counts[:-1])])
+    origins = np.flatnonzero((ticks < counts).all(1))
+    nodes = (origins[:, None, None] + _cut(cell) @ strides).reshape(-1, len(cell.vertices))
+    boundaries, images = {}, []
+    for axis, (names, wrap) in enumerate(zip(_SIDES[dim], np.broadcast_to(wraps, dim))):
+        ends = ticks[:, axis] == 0, ticks[:, axis] == counts[axis]
+        if wrap:
+            images.append(np.where(ends[1], np.arange(len(ticks)) - counts[axis] * strides[axis], -1))
+            continue
+        for side, is_there in zip(names.split(), ends):
+            facets = nodes[is_there[nodes].any(1)][:, cell.entities[-1]]
+            boundaries[side] = facets[is_there[facets].all(2)]
+    return Parts(ticks / counts, 1, [Block(cell, nodes, np.arange(len(nodes)))], {**boundaries}, {}, images)
+
+
+def _cut(cell: Cell) -> np.ndarray:
+    """The cells that fill a unit box, as [cell, vertex, axis]. A simplex is a path along the axes to the far corner."""
+    if cell.is_tensor:
+        return cell.vertices[None]
+    path = np.tri(cell.dim + 1, cell.dim, -1, dtype=int)
+    return np.array([path[:, order] for order in itertools.permutations(range(cell.dim))])

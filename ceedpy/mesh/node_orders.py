@@ -1,0 +1,71 @@
+"""Where other programs put a cell's nodes. Each order is an array of positions in the lattice, as [node, axis]."""
+
+import itertools
+
+import numpy as np
+
+from .cells import HEXAHEDRON, LINE, POINT, QUADRILATERAL, TETRAHEDRON, TRIANGLE, Cell, lattice
+
+_VERTICES = {QUADRILATERAL: [0, 1, 3, 2], HEXAHEDRON: [0, 1, 3, 2, 4, 5, 7, 6]}
+"""All the formats go round a square, where we go row by row."""
+
+# After the vertices come the nodes inside each of these entities in turn. An entity is its vertices, in the format's
+# numbers; the last is the cell itself.
+_GMSH = {
+    POINT: "",
+    LINE: "01",
+    TRIANGLE: "01 12 20 012",
+    QUADRILATERAL: "01 12 23 30 0123",
+    TETRAHEDRON: "01 12 20 30 32 31 021 013 032 312 0123",
+    HEXAHEDRON: "01 03 04 12 15 23 26 37 45 47 56 67 0321 0154 0473 1265 2376 4567 01234567",
+}
+_VTK = _GMSH | {
+    QUADRILATERAL: "01 12 32 03 0123",
+    TETRAHEDRON: "01 12 20 03 13 23 013 231 032 021 0123",
+    HEXAHEDRON: "01 12 32 03 45 56 76 47 04 15 26 37 0374 1265 0154 3267 0123 4567 01234567",
+}
+_EXODUS = _VTK | {HEXAHEDRON: "01 12 23 30 04 15 26 37 45 56 67 74 01234567 0123 4567 0374 1265 0154 3267"}
+ORDERS = {"gmsh": _GMSH, "vtk": _VTK, "exodus": _EXODUS}
+
+HIGHEST_DEGREE = 10
+_SERENDIPITY = {(QUADRILATERAL, 8), (HEXAHEDRON, 20)}
+
+
+def degree_of(cell: Cell, count: int) -> int | None:
+    """The degree of a cell with that many nodes, if there is such a cell."""
+    if (cell, count) in _SERENDIPITY:
+        return 2
+    return next((p for p in range(1, HIGHEST_DEGREE + 1) if len(lattice(cell, p)) == count), None)
+
+
+def positions(order: str, cell: Cell, degree: int) -> np.ndarray:
+    """A serendipity cell has only the first of these."""
+    if degree == 0 or cell is POINT:
+        return np.zeros((1, cell.dim), int)
+    vertices = cell.vertices[_VERTICES.get(cell, slice(None))]
+    entities = (vertices[[int(digit) for digit in entity]] for entity in ORDERS[order][cell].split())
+    return np.concatenate([degree * vertices, *(_inside(order, cell, entity, degree) for entity in entities)])
+
+
+def _inside(order: str, owner: Cell, vertices: np.ndarray, degree: int) -> np.ndarray:
+    kinds = (LINE, QUADRILATERAL, HEXAHEDRON) if owner.is_tensor else (LINE, TRIANGLE, TETRAHEDRON)
+    cell = next(kind for kind in kinds if len(kind.vertices) == len(vertices))
+    inner = degree - (2 if cell.is_tensor else cell.dim + 1)
+    if inner < 0:
+        return np.zeros((0, owner.dim), int)
+    # Nodes inside are ordered as a smaller cell's are, except that VTK's tensor cells, and all lines, go row by row.
+    by_rows = cell is LINE or (cell.is_tensor and order == "vtk")
+    within = 1 + (lattice(cell, inner) if by_rows else positions(order, cell, inner))
+    ours = vertices[_VERTICES.get(cell, slice(None))]
+    axes = ours[[2**axis if cell.is_tensor else axis + 1 for axis in range(cell.dim)]] - ours[0]
+    return degree * ours[0] + within @ axes
+
+
+def serendipity_completion(cell: Cell, known: np.ndarray) -> np.ndarray:
+    """The matrix from the values at the `known` positions to those at all the nodes of degree 2."""
+    powers = np.array([p for p in itertools.product(range(3), repeat=cell.dim) if p.count(2) <= 1])
+
+    def monomials(at: np.ndarray) -> np.ndarray:
+        return ((at[:, None] - 1.0) ** powers).prod(2)
+
+    return monomials(lattice(cell, 2)) @ np.linalg.inv(monomials(known))

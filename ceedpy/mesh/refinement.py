@@ -1,0 +1,75 @@
+"""Uniform refinement. Children follow their parent's map, so the domain does not change."""
+
+import numpy as np
+
+from . import elements
+from .cells import TETRAHEDRON, TRIANGLE, Cell, corners, permuted, place, spanned, turned, vertex_weights
+from .parts import Block, Label, Parts
+from .topology import Topology
+
+_MIDDLE = {TRIANGLE: ["01 12 02"], TETRAHEDRON: ["02 13 01 03", "02 13 03 23", "02 13 23 12", "02 13 12 01"]}
+"""The children that have no vertex of the parent. Each of their vertices halves one of its edges."""
+
+
+def children(cell: Cell) -> np.ndarray:
+    """Their vertices in the parent's lattice of degree 2, as [child, vertex, axis]."""
+    vertices = cell.vertices
+    middle = [[vertices[int(a)] + vertices[int(b)] for a, b in child.split()] for child in _MIDDLE.get(cell, [])]
+    return np.array([*(vertices[:, None] + vertices), *middle])
+
+
+def refined(parts: Parts, topology: Topology, boundaries: dict[Label, np.ndarray]) -> Parts:
+    """`boundaries` are sides of the topology."""
+    degree, fine = parts.degree, 2 * parts.degree
+    tables, count = Topology(topology.cells, topology.vertices, ()).number_nodes(fine)
+    points, blocks = np.empty((count, parts.points.shape[1])), []
+    for (cell, nodes, _), table in zip(parts.blocks, tables):
+        if cell is TETRAHEDRON:
+            nodes, table = _shortest_diagonal_first(parts.points, degree, nodes, table)
+        within = elements.tabulate(cell, 1, elements.nodes(cell, degree))[0]
+        offspring = []
+        for child in children(cell):
+            offspring.append(table[:, place(cell, fine, spanned(cell, degree, child))])
+            points[offspring[-1]] = elements.tabulate(cell, degree, within @ child / 2)[0] @ parts.points[nodes]
+        rows = np.stack(offspring, axis=1).reshape(-1, nodes.shape[1])
+        blocks.append(Block(cell, rows, np.arange(len(rows))))
+
+    def halves(sides: np.ndarray) -> np.ndarray:
+        facets = []
+        for cell, table, (rows, local) in zip(topology.cells, tables, topology.split_sides(sides)):
+            on_base = place(cell.base, fine, degree * children(cell.base))
+            facets.append(
+                table[rows[:, None, None], turned(cell, fine)[:, on_base][local]].reshape(-1, on_base.shape[1])
+            )
+        return np.concatenate(facets)
+
+    each = 2 ** topology.cells[0].dim
+    regions = {label: (each * cells[:, None] + np.arange(each)).ravel() for label, cells in parts.regions.items()}
+    images = [_finer_image(topology, image, fine, tables, count) for image in parts.periodic]
+    return Parts(points, degree, blocks, {label: halves(sides) for label, sides in boundaries.items()}, regions, images)
+
+
+def _shortest_diagonal_first(
+    points: np.ndarray, degree: int, nodes: np.ndarray, table: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Turn tetrahedra so that the cut through the middle is the shortest of the three, which keeps their shape."""
+    turns = np.array([[0, 1, 2, 3], [0, 2, 3, 1], [0, 3, 1, 2]])
+    vertices = points[nodes[:, corners(TETRAHEDRON, degree)]]
+    best = np.argmin([np.linalg.norm([1, -1, 1, -1] @ vertices[:, turn], axis=1) for turn in turns], axis=0)
+
+    def turn_all(rows: np.ndarray, degree: int) -> np.ndarray:
+        return np.take_along_axis(rows, np.array([permuted(TETRAHEDRON, degree, turn) for turn in turns])[best], 1)
+
+    return turn_all(nodes, degree), turn_all(table, 2 * degree)
+
+
+def _finer_image(
+    topology: Topology, image: np.ndarray, degree: int, tables: list[np.ndarray], count: int
+) -> np.ndarray:
+    [cell], [vertices], [table] = topology.cells, topology.vertices, tables  # only boxes are periodic
+    [glued], _ = Topology([cell], [vertices], [image]).number_nodes(degree)
+    stays = (image[vertices] < 0) @ (vertex_weights(cell, degree) > 0).T
+    twin, finer = np.empty(count, int), np.full(count, -1)
+    twin[glued[stays]] = table[stays]
+    finer[table[~stays]] = twin[glued[~stays]]
+    return finer

@@ -1,0 +1,156 @@
+"""Which cells share each vertex, edge and face, and from that the numbers of the nodes of any degree."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..interface.index_map import index_dtype
+from .cells import Cell, lattice, vertex_weights
+
+
+class Entities(NamedTuple):
+    """The entities of one dimension. Each list has an array for each block, as [cell, entity of the cell]."""
+
+    total: int
+    numbers: list[np.ndarray]
+    orientations: list[np.ndarray]
+    """The permutation that sorts the entity's vertices, as digits in base 4."""
+
+
+class Topology:
+    """`vertices` has an array for each kind of cell. A periodic direction is each vertex's image, or -1."""
+
+    def __init__(self, cells: Sequence[Cell], vertices: Sequence[np.ndarray], periodic: Sequence[np.ndarray]) -> None:
+        self.cells, self.vertices, self.periodic = cells, vertices, periodic
+        self._entities: dict[int, Entities] = {}
+
+    def entities(self, dim: int) -> Entities:
+        if dim not in self._entities:
+            local = [cell.entities[dim] for cell in self.cells]
+            rows = self.glued(np.concatenate([v[:, e].reshape(-1, e.shape[1]) for v, e in zip(self.vertices, local)]))
+            orientations = (np.argsort(rows, axis=1) @ 4 ** np.arange(rows.shape[1])).astype(np.uint8)
+            numbers = number_rows(rows)
+            ends = np.cumsum([len(v) * len(e) for v, e in zip(self.vertices, local)])[:-1]
+
+            def by_block(values: np.ndarray) -> list[np.ndarray]:
+                return [part.reshape(-1, len(e)) for part, e in zip(np.split(values, ends), local)]
+
+            self._entities[dim] = Entities(int(numbers.max()) + 1, by_block(numbers), by_block(orientations))
+        return self._entities[dim]
+
+    def glued(self, rows: np.ndarray) -> np.ndarray:
+        """Entities, with those on a periodic side replaced by their images. Moving whole entities, and not single
+        vertices, keeps the edges of a box that is only one or two cells wide apart."""
+        for image in self.periodic:
+            moved = image[rows]
+            rows = np.where((moved >= 0).all(1, keepdims=True), moved, rows)
+        return rows
+
+    @cached_property
+    def facet_of_side(self) -> np.ndarray:
+        """A *side* is one facet of one cell. Sides are numbered block by block, then cell by cell."""
+        return np.concatenate([numbers.ravel() for numbers in self.entities(self.cells[0].dim - 1).numbers])
+
+    @cached_property
+    def is_exterior(self) -> np.ndarray:
+        """For each side."""
+        return (np.bincount(self.facet_of_side) == 1)[self.facet_of_side]
+
+    def split_sides(self, sides: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each block, the cells and their facets, in the order of the sorted `sides`."""
+        counts = [len(cell.turns) for cell in self.cells]
+        parts = split(sides, [len(vertices) * count for vertices, count in zip(self.vertices, counts)])
+        return [np.divmod(part, count) for part, count in zip(parts, counts)]
+
+    def cells_of(self, sides: np.ndarray) -> np.ndarray:
+        """The cell of each of the sorted `sides`, counted through the blocks."""
+        starts = np.cumsum([0, *map(len, self.vertices)])
+        return np.concatenate([start + rows for start, (rows, _) in zip(starts, self.split_sides(sides))])
+
+    def both_sides(self, sides: np.ndarray) -> np.ndarray:
+        """These sides, and the others of the same facets."""
+        if self.is_exterior[sides].all():
+            return sides
+        return np.flatnonzero(np.isin(self.facet_of_side, self.facet_of_side[sides]))
+
+    def find_sides(self, facets: np.ndarray) -> np.ndarray:
+        """One side for each row of vertices, or -1 where no cell has that facet."""
+        is_named = np.zeros(max(facets.max(initial=0), *(v.max() for v in self.vertices)) + 1, bool)
+        is_named[facets] = True
+        near = [is_named[v][:, cell.entities[-1]].all(2) for cell, v in zip(self.cells, self.vertices)]
+        rows = []
+        for cell, vertices, mask in zip(self.cells, self.vertices, near):
+            cells, local = np.nonzero(mask)
+            rows.append(vertices[cells[:, None], cell.entities[-1][local]])
+        sides = np.flatnonzero(np.concatenate([mask.ravel() for mask in near]))
+        numbers = number_rows(np.concatenate([*rows, facets]))
+        side_of = np.full(len(numbers), -1)
+        np.maximum.at(side_of, numbers[: len(sides)], sides)
+        return side_of[numbers[len(sides) :]]
+
+    def number_nodes(self, degree: int) -> tuple[list[np.ndarray], int]:
+        """For each block the nodes, as [cell, node], and their count. They are numbered as the cells reach them."""
+        shapes = [(len(v), len(lattice(cell, degree))) for cell, v in zip(self.cells, self.vertices)]
+        entries = [cells * nodes for cells, nodes in shapes]
+        flat = np.empty(sum(entries), index_dtype(sum(entries)))
+        tables = [part.reshape(shape) for part, shape in zip(np.split(flat, np.cumsum(entries)[:-1]), shapes)]
+        count = 0
+        for dim in range(self.cells[0].dim):
+            count += self._number_shared(tables, degree, dim, count)
+        for cell, table in zip(self.cells, tables):
+            inside = np.flatnonzero(vertex_weights(cell, degree).all(1))
+            table[:, inside] = count + np.arange(len(table) * len(inside)).reshape(len(table), len(inside))
+            count += len(table) * len(inside)
+        _renumber_by_first_use(flat, count)
+        return tables, count
+
+    def _number_shared(self, tables: list[np.ndarray], degree: int, dim: int, start: int) -> int:
+        for block, (cell, table) in enumerate(zip(self.cells, tables)):
+            weights = vertex_weights(cell, degree)
+            for local, entity in enumerate(cell.entities[dim]):
+                inside = np.flatnonzero(weights[:, entity].all(1) & (np.count_nonzero(weights, 1) == len(entity)))
+                if not len(inside):
+                    return 0
+                total, numbers, orientations = self.entities(dim)
+                # Every cell sees the same weights on an entity's sorted vertices, so they order its nodes.
+                ranks = np.zeros((256, len(inside)), table.dtype)
+                for code in np.flatnonzero(np.bincount(orientations[block][:, local])):
+                    order = entity[code // 4 ** np.arange(len(entity)) % 4]
+                    ranks[code] = np.argsort(np.lexsort(weights[inside][:, order].T))
+                first = start + len(inside) * numbers[block][:, local, None].astype(table.dtype)
+                table[:, inside] = first + ranks[orientations[block][:, local]]
+        return total * len(inside)
+
+
+def split(indices: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
+    """Sorted indices into several arrays laid end to end, as indices into each."""
+    starts = np.cumsum([0, *sizes[:-1]])
+    return [part - start for part, start in zip(np.split(indices, np.searchsorted(indices, starts[1:])), starts)]
+
+
+def number_rows(rows: np.ndarray) -> np.ndarray:
+    """Numbers from 0 that are equal where rows hold the same vertices, in any order."""
+    rows = np.sort(rows, axis=1)
+    base = int(rows.max(initial=0)) + 1
+    keys = rows[:, 0].astype(np.int64)
+    for column in rows.T[1:]:
+        if int(keys.max(initial=0)) >= 2**63 // base - 1:
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * base + column
+    return np.unique(keys, return_inverse=True)[1].astype(index_dtype(len(rows)))
+
+
+def _renumber_by_first_use(numbers: np.ndarray, count: int) -> None:
+    new, used, step = np.full(count, -1, numbers.dtype), 0, 2**16
+    first = np.full(count, step, np.int32)
+    for start in range(0, len(numbers), step):  # in pieces, which need little memory
+        part = numbers[start : start + step]
+        fresh = part[new[part] < 0]
+        places = np.arange(len(fresh), dtype=np.int32)
+        np.minimum.at(first, fresh, places)
+        fresh = fresh[first[fresh] == places]
+        new[fresh] = np.arange(used, used + len(fresh))
+        used += len(fresh)
+        part[:] = new[part]

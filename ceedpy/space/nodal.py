@@ -1,0 +1,91 @@
+"""Values at nodes, on the host: from constants and functions of x, on the whole mesh or on Dirichlet boundaries."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..interface import checks
+from ..interface.errors import CeedError
+from ..interface.vector import Vector
+from ..mesh import elements
+from ..mesh.mesh import Mesh
+from ..mesh.parts import mapped, pieces
+from .layout import Layout
+from .patches import Patch
+
+
+def geometry_layout(mesh: Mesh) -> Layout:
+    parts = mesh._parts
+    return Layout(parts.degree, [block.nodes for block in parts.blocks], *parts.points.shape)
+
+
+def coordinates(mesh: Mesh, layout: Layout, patches: list[Patch]) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted nodes that lie on the patches, and their places as [coordinate, node]."""
+    geometry, tables = geometry_layout(mesh), [patch.nodes(layout) for patch in patches]
+    is_whole = all(patch.rows is None for patch in patches)
+    nodes = np.arange(layout.count) if is_whole else np.unique(np.concatenate([table.ravel() for table in tables]))
+    x = np.empty((geometry.components, len(nodes)))
+    for patch, table in zip(patches, tables):
+        shapes = elements.tabulate(patch.element, geometry.degree, elements.nodes(patch.element, layout.degree))[0]
+        cells = patch.nodes(geometry)
+        for piece in pieces(*table.shape):
+            columns = table[piece] if is_whole else np.searchsorted(nodes, table[piece])
+            for row, values in zip(x, mapped(mesh._parts.points, cells[piece], shapes)):
+                row[columns] = values
+    return nodes, x
+
+
+def evaluate(what: str, value: Any, x: np.ndarray, components: int | None) -> list[np.ndarray | None]:
+    """One row for each component, or None where `value` has None. With no `components`, as many as it has."""
+    count = x.shape[1]
+    result = value(x.copy()) if callable(value) else value
+    if not isinstance(result, list | tuple):
+        result = checks.real_array(what, result)
+        if result.ndim == 0:
+            result = [result] * (components or 1)
+        elif callable(value) and result.shape == (count,) and components != count:
+            result = [result]
+    if components is not None and len(result) != components:
+        raise CeedError(f"{what} has {len(result)} components, but the space has {components}")
+    rows: list[np.ndarray | None] = []
+    for entry in result:
+        row = None if entry is None else checks.real_array(what, entry(x.copy()) if callable(entry) else entry)
+        if row is not None and row.shape not in ((), (1,), (count,)):
+            raise CeedError(f"for x of shape {x.shape}, a component of {what} has shape {row.shape}, not ({count},)")
+        rows.append(None if row is None else np.broadcast_to(row, count))
+        for bad in [] if row is None else np.flatnonzero(~np.isfinite(row))[: min(count, 1)]:
+            raise CeedError(f"{what} is not finite at x = {x[:, bad]}")
+    return rows
+
+
+def interpolate(what: str, value: Any, x: np.ndarray, components: int | None) -> np.ndarray:
+    """[component, node]"""
+    rows = evaluate(what, value, x, components)
+    if not rows or any(row is None for row in rows):
+        raise CeedError(f"{what} needs a value for each component")
+    return np.array(rows, np.float64)
+
+
+def dirichlet(mesh: Mesh, layout: Layout, conditions: Any) -> tuple[np.ndarray, np.ndarray]:
+    if conditions is not None and not isinstance(conditions, Mapping):
+        raise CeedError(
+            f"dirichlet must map boundaries to values, as {{'all': 0.0}}, not {checks.describe(conditions)}"
+        )
+    indices, values, topology = [np.zeros(0, np.int64)], [np.zeros(0)], mesh._topology
+    for boundary, value in (conditions or {}).items():
+        sides = zip(topology.cells, topology.split_sides(mesh._sides(boundary)))
+        nodes, x = coordinates(mesh, layout, [Patch(b, cell, *part, True) for b, (cell, part) in enumerate(sides)])
+        what, rows = f"the value on boundary {boundary!r}", list[np.ndarray | None]()
+        if not isinstance(value, Vector):
+            rows += evaluate(what, value, x, layout.components)
+        elif len(value) == layout.size:
+            rows += list(np.asarray(value).reshape(layout.components, -1)[:, nodes])
+        else:
+            raise CeedError(f"{what} has length {len(value)}, but the space has size {layout.size}")
+        for component, row in enumerate(rows):
+            if row is not None:
+                indices.append(nodes.astype(np.int64) + component * layout.count)
+                values.append(row)
+    unique, last = np.unique(np.concatenate(indices)[::-1], return_index=True)
+    return unique, np.concatenate(values)[::-1][last]
