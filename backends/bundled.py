@@ -46,8 +46,17 @@ def for_device(
 ) -> BundleCompiler:
     bundle = _read(options, backend, target.name)
     if bundle.target != target:
-        raise bundle.error(f"is for {bundle.target.name}, but the device is {target.name}", arch=target.name)
+        here = target.name if target.name != bundle.target.name else "one with other limits"
+        raise bundle.error(f"is for {bundle.target.name}, but the device is {here}", arch=target.name)
     return BundleCompiler(bundle, dialect, find_compiler if options.jit else None)
+
+
+def for_driver(options: Options, backend: str, driver: Compiler) -> BundleCompiler:
+    """For modules that only the driver that built them can load."""
+    compiler = for_device(options, backend, driver.target, driver.dialect, lambda: driver)
+    if compiler.bundle.compiler != driver.identity:
+        raise compiler.bundle.error(f"is from the driver {compiler.bundle.compiler}, but this is {driver.identity}")
+    return compiler
 
 
 def for_host(options: Options, find_compiler: Callable[[], Compiler]) -> BundleCompiler:

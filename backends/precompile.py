@@ -28,6 +28,8 @@ class Precompiler:
 
     def __init__(self, resource: str, arch: str | None, folder: Path, script: Sequence[str]) -> None:
         name, given = parse(resource, {})
+        if "modules" in given or "jit" in given:
+            raise CeedError("the options modules and jit are for using a bundle; leave them out of --resource")
         entries, self._options = registry.select(name, given)
         if len(entries) > 1:
             raise CeedError(f"{name} may mean {', '.join(entry.resource for entry in entries)}; name one of them")
@@ -56,13 +58,13 @@ class Precompiler:
             yield
 
     def build(self, entrywise: Iterable[Entrywise]) -> None:
-        """Write the bundle, with these vector operations as well. It keeps what it had for the same target."""
+        """Write the bundle, with these vector operations as well. It keeps what it had from the same compiler."""
         if not self._plans and not self._vector_plans:
             raise CeedError("the script ran no kernel, so there is nothing to build; it has to apply its operators")
         bundle = self.bundle
         with contextlib.suppress(CeedError):
             earlier = Bundle.read(bundle.folder, bundle.resource, bundle.arch)
-            if (earlier.backend, earlier.target) == (bundle.backend, bundle.target):
+            if (earlier.backend, earlier.target, earlier.compiler) == (bundle.backend, bundle.target, bundle.compiler):
                 bundle.add(earlier.modules, earlier.tables)
         for purpose, source in self._sources(list(entrywise)):
             if file_name(source) not in bundle.modules:

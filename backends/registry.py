@@ -97,6 +97,19 @@ def _opencl(kind: str, options: Options) -> Backend:
     return _generated(OpenClRuntime(kind, options), options.deterministic)
 
 
+def _opencl_entry(kind: str) -> Entry:
+    def compiler(arch: str | None, options: Options) -> Compiler:
+        from .runtimes.opencl import OpenClRuntime
+
+        driver = OpenClRuntime(kind, options).compiler
+        if arch not in (None, driver.target.name):
+            raise CeedError(f"OpenCL compiles only for a device that is here, {driver.target.name}; leave out --arch")
+        return driver
+
+    options = "platform", "device_id", "modules", "jit"
+    return Entry(f"/{kind}/opencl", partial(_opencl, kind), options, automatic=kind == "gpu", compiler=compiler)
+
+
 def _occa(kind: str, mode: str, options: Options) -> Backend:
     from .runtimes.occa import OccaRuntime
 
@@ -128,7 +141,7 @@ ENTRIES = [
         automatic=True,
         compiler=_hip_compiler,
     ),
-    Entry("/gpu/opencl", partial(_opencl, "gpu"), ("platform", "device_id"), automatic=True),
+    _opencl_entry("gpu"),
     _occa_entry("gpu", "CUDA", "cuda", "device_id"),
     _occa_entry("gpu", "HIP", "hip", "device_id"),
     _occa_entry("gpu", "OpenCL", "opencl", "platform", "device_id"),
@@ -140,7 +153,7 @@ ENTRIES = [
         automatic=True,
         compiler=lambda arch, _: CCompiler(arch),
     ),
-    Entry("/cpu/opencl", partial(_opencl, "cpu"), ("platform", "device_id")),
+    _opencl_entry("cpu"),
     _occa_entry("cpu", "OpenMP", "openmp"),
     _occa_entry("cpu", "Serial", "self"),
     _occa_entry("cpu", "OpenCL", "opencl", "platform", "device_id"),

@@ -23,6 +23,7 @@ from ..target import Target
 
 MANIFEST = "manifest.json"
 _TABLE_TOLERANCE = 1e-13
+_ANY_TARGET = Target("", "lanes")
 
 
 def _digest(data: bytes) -> str:
@@ -122,6 +123,8 @@ class Bundle:
                 raise _error(folder, fault, resource, arch, script)
             tables = [Table.of(np.array(table, np.float64)) for table in manifest["tables"]]
             target, flags = Target(**manifest["target"]), [str(flag) for flag in manifest["processor_flags"]]
+            if any(type(value) is not type(vars(_ANY_TARGET)[name]) for name, value in vars(target).items()):
+                raise TypeError
             listed = {name: (entry["purpose"], entry["sha256"]) for name, entry in manifest["modules"].items()}
             facts = manifest["backend"], arch, script, target, manifest["compiler"], flags
         except OSError as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...interface.backend import Buffer, Memory
 from ...interface.locks import Lock
+from ..bundled import for_driver
 from ..generator.kernel import ENTRY, BlocksKernel, Kernel
 from ..opencl_devices import choose_device
 from ..options import Options
@@ -30,6 +31,8 @@ class OpenClRuntime:
         self.identity: object = ("opencl", device)
         self.memory: Memory = OpenClMemory(self._queue)
         self.compiler: Compiler = self._driver
+        if options.uses_bundle:
+            self.compiler = for_driver(options, self.resource, self._driver)
 
     def load(self, module: bytes, kernel: Kernel) -> Launch:
         assert isinstance(kernel, BlocksKernel)

@@ -1,0 +1,104 @@
+"""The real hip-python, over a stand-in for the HIP library that runs the generated kernels on the CPU.
+
+hip-python reads ROCM_PATH once, so each test is a process of its own. .ci/toolchains/hip.sh runs the conformance
+suite's core in the same way.
+"""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TESTS = Path(__file__).parent
+pytestmark = [
+    pytest.mark.skipif(not importlib.util.find_spec("hip"), reason="hip-python is not installed"),
+    pytest.mark.skipif(bool(importlib.util.find_spec("rocm_sdk")), reason="rocm_sdk's libraries come before ROCM_PATH"),
+    pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler"),
+]
+START = """
+import ceedpy, numpy as np, oracle, pytest
+def check(ceed):
+    oracle.helmholtz(ceed, oracle.lagrange(3, 2, 3), oracle.scrambled(ceed, 5, 8)).check()
+"""
+
+
+@pytest.fixture(scope="module")
+def rocm(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rocm")
+    subprocess.run([TESTS / "hip_stand_in" / "build.sh", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def run(rocm, tmp_path):
+    """Runs Python, and returns the calls that reached the library as (name, stream) pairs."""
+
+    def run(*arguments, **changes):
+        log = tmp_path / "calls"
+        log.write_text("")
+        paths = os.pathsep.join([str(TESTS), str(TESTS.parent), os.environ.get("PYTHONPATH", "")])
+        environment = {**os.environ, "ROCM_PATH": str(rocm), "HIP_STAND_IN_LOG": str(log), "PYTHONPATH": paths}
+        subprocess.run([sys.executable, *arguments], env=environment | changes, check=True, timeout=300)
+        return [(name, int(stream)) for name, stream in map(str.split, log.read_text().splitlines())]
+
+    return run
+
+
+def test_the_second_device_with_narrow_wavefronts(run):
+    code = """
+from hip import hip
+first, second = ceedpy.Ceed("/gpu/hip"), ceedpy.Ceed("/gpu/hip:device_id=1")
+assert "gfx1100" in second.device and "device 1" in second.device
+check(second)
+assert hip.hipGetDevice()[1] == 0
+with oracle.vector(second, np.ones(3)).array_read(memtype=ceedpy.MEM_DEVICE) as array:
+    with pytest.raises(ceedpy.CeedError, match="on device 1, but this Ceed runs on device 0"):
+        first.Vector(3).set_array(array, ceedpy.MEM_DEVICE)
+"""
+    assert ("hipModuleLoadData", 0) in run("-c", START + code, HIP_STAND_IN_ARCH="gfx1100")
+
+
+def test_work_goes_to_the_chosen_stream_and_waits_for_an_arrays_own(run):
+    code = """
+from types import SimpleNamespace
+ceed = ceedpy.Ceed("/gpu/hip", stream=64)
+holder, vector = oracle.vector(ceed, np.ones(3)), ceed.Vector(3)
+interface = holder.get_array_read(ceedpy.MEM_DEVICE).__cuda_array_interface__
+vector.set_array(SimpleNamespace(__cuda_array_interface__=interface | {"stream": 128}), ceedpy.MEM_DEVICE)
+assert vector.norm(ceedpy.NORM_1) == 3
+del holder, vector
+"""
+    calls = run("-c", START + code)
+    assert {stream for name, stream in calls if name.endswith(("Async", "LaunchKernel", "Synchronize"))} == {64}
+    wait = calls.index(("hipEventRecord", 128))
+    assert calls[wait + 1] == ("hipStreamWaitEvent", 64)
+    copy = calls.index(("hipMemcpyAsync", 64), wait)
+    assert wait < copy < calls.index(("hipStreamWaitEvent", 128))
+    assert calls.count(("hipFree", 0)) >= 2
+
+
+def test_a_bundle_is_loaded_with_hipModuleLoad_and_no_compiler(run, tmp_path):
+    script, bundle = tmp_path / "script.py", tmp_path / "bundle"
+    script.write_text(START + f"check(ceedpy.Ceed({f'/gpu/hip:modules={bundle}:jit=0'!r}))")
+    run("-m", "ceedpy", "precompile", "--resource", "/gpu/hip", "--arch", "gfx90a", "--output", bundle, script)
+    names = {name for name, _ in run(script, PATH="", CEEDPY_CACHE=str(tmp_path / "empty"))}
+    assert {"hipModuleLoad", "hipModuleLaunchKernel"} <= names
+    assert not {"hipModuleLoadData", "hiprtcCompileProgram"} & names
+    code = f"""
+with pytest.raises(ceedpy.CeedError, match="is for gfx90a, but the device is gfx942.*--arch gfx942 --output"):
+    ceedpy.Ceed("/gpu/hip", modules={str(bundle)!r})
+"""
+    run("-c", START + code, HIP_STAND_IN_ARCH="gfx942")
+
+
+def test_an_unknown_device_is_unavailable(run):
+    code = """
+with pytest.raises(ceedpy.BackendUnavailableError, match="no AMD architecture 'gfx803'"):
+    ceedpy.Ceed("/gpu/hip")
+assert ceedpy.Ceed("auto").resource != "/gpu/hip"
+"""
+    run("-c", START + code, HIP_STAND_IN_ARCH="gfx803")
