@@ -9,7 +9,10 @@ from ..interface.backend import Buffer, Memory
 from ..interface.index_map import IndexMap
 from ..interface.locks import Lock
 from ..interface.plan import Addressing, Plan, VectorPlan
+from . import clearing
+from .generator.clearing import ARGUMENTS as CLEARING_ARGUMENTS
 from .generator.kernel import Kernel
+from .generator.opaque import ADDRESS
 from .generator.signature import STRIDES, OperatorKernel, named
 from .generator.vectors import second_pass_kernel, task_count
 from .mesh_tables import MeshTables, uploaded
@@ -47,6 +50,14 @@ class BoundKernel:
             if generated.scratch:
                 values["scratch"] = memory.allocate(step * generated.scratch, dtype)
 
+        if plan.graph.opaque:
+            values[ADDRESS.name] = plan.graph.opaque.address
+        for number, index_map in enumerate(maps):
+            if index_map.band:
+                values[named(index_map.plan(number), "orientation")] = mesh_tables.orientation(index_map, lanes, dtype)
+        if target.schedule == "blocks":
+            maps = [index_map.spread if index_map.band else index_map for index_map in maps]
+
         places = {argument.name: i for i, argument in enumerate(generated.kernel.arguments)}
         for number, index_map in enumerate(maps if elements else ()):
             restriction = index_map.plan(number)
@@ -73,10 +84,28 @@ class BoundKernel:
                 tasks = task_count(target, count)
                 self._second_passes.append((vector, launch, tasks, [count, tasks, *scatter.second_pass, slots]))
 
+        self._clearing: tuple[int, int, Buffer] | None = None
+        if generated.clears is not None:
+            values.update(
+                {argument.name: values["tables"] if argument.pointer else 0 for argument in CLEARING_ARGUMENTS}
+            )
+            numbers = {f.port.restriction.number for f in plan.outputs if f.port and f.port.vector == generated.clears}
+            if len(self._ranges) == 1 and (
+                stages := clearing.plan_clearing([maps[n] for n in numbers], at_once, dtype.itemsize)
+            ):
+                done = memory.allocate(stages.stages, np.dtype(np.int32))
+                self._clearing = generated.clears, stages.blocks, done
+                values.update(stage_shift=stages.shift, stages=stages.stages, clearers_done=done)
+                values.update(
+                    piece_starts=uploaded(memory, stages.piece_starts), pieces=uploaded(memory, stages.pieces)
+                )
+                values.update(cleared_length=written[generated.clears].length)
+
         self._arguments = [values.get(name) for name in places]
         self._inputs = [places[f"input{i}"] for i in range(len({f.port.vector for f in plan.inputs if f.port}))]
         self._outputs = [(places[f"output{i}"], places[f"output{i}_adds"]) for i in range(len(written))]
         self._parameters, self._first = places["parameters"], places.get("first")
+        self._clearers = places.get("clearers", -1)
 
     def __call__(
         self, inputs: Sequence[Buffer], outputs: Sequence[Buffer], add: Sequence[bool], parameters: Buffer
@@ -85,11 +114,17 @@ class BoundKernel:
         arguments[self._parameters] = parameters
         for place, buffer in zip(self._inputs, inputs):
             arguments[place] = buffer
-        for (place, flag), buffer, adds, covers in zip(self._outputs, outputs, add, self._covers):
+        ranges, covered = self._ranges, self._covers
+        if self._clearing and not add[self._clearing[0]]:
+            vector, blocks, done = self._clearing
+            self._memory.zero(done)
+            arguments[self._clearers], ranges = clearing.CLEARERS, [(0, blocks)]
+            covered = [covers or i == vector for i, covers in enumerate(covered)]
+        for (place, flag), buffer, adds, covers in zip(self._outputs, outputs, add, covered):
             if not adds and not covers:
                 self._memory.zero(buffer)
             arguments[place], arguments[flag] = buffer, int(adds or not covers)
-        for first, count in self._ranges:
+        for first, count in ranges:
             if self._first is not None:
                 arguments[self._first] = first
             self._launch(count, arguments)

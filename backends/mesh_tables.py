@@ -45,6 +45,14 @@ class MeshTables:
             known[lanes] = uploaded(self._memory, table), table[0].size if len(table) > 1 else 0
         return known[lanes]
 
+    def orientation(self, index_map: IndexMap, lanes: int, dtype: np.dtype) -> Buffer:
+        known, rows = self._known.setdefault(index_map, {}), index_map.orientation
+        assert rows is not None
+        if (lanes, dtype) not in known:
+            table = rows.reshape(1, index_map.elements, index_map.nodes * index_map.band).astype(dtype)
+            known[lanes, dtype] = uploaded(self._memory, _by_lanes(table, lanes, 0) if table.size else table)
+        return known[lanes, dtype]
+
     def scatter(self, maps: Sequence[IndexMap], lanes: int, chunk: int | None) -> Scatter:
         """For all the maps that write one vector."""
         known, key = self._known.setdefault(maps[0], {}), (lanes, chunk, *map(ref, maps))

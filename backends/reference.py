@@ -1,15 +1,19 @@
 """/cpu/ref: the oracle. Plain NumPy, one stage after another, sharing nothing with the generator."""
 
+import ctypes
 from collections.abc import Sequence
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from ..interface.backend import BoundOperator, BoundVectorKernel, Buffer, Memory
 from ..interface.constants import EVAL_INTERP, EvalMode
+from ..interface.errors import CeedError
 from ..interface.index_map import MASKED, IndexMap
 from ..interface.plan import Addressing, BasisPlan, Field, Plan, VectorPlan
 from ..interface.tracing.graph import Graph
+from ..interface.tracing.opaque import OpaqueFunction
 from .host_memory import HostMemory
 
 _BATCH = 2**22
@@ -23,6 +27,8 @@ class ReferenceBackend:
     memory: Memory = HostMemory()
 
     def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator:
+        if (function := plan.graph.opaque) and not function.address:
+            raise CeedError(f"{self.resource} compiles nothing, so the C QFunction {function.name!r} needs its pointer")
         return partial(_apply, plan, maps)
 
     def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
@@ -35,7 +41,8 @@ class ReferenceBackend:
         lines = [f"# {self.resource} generates no code. It evaluates this at each point:"]
         for number, (operation, operands, value) in enumerate(plan.graph.nodes):
             literal = float.fromhex(value) if operation == "constant" else value
-            lines.append(f"t{number} = {operation}({', '.join(f't{i}' for i in operands) or literal})")
+            arguments = [str(getattr(literal, "name", literal))] * (value is not None) + [f"t{i}" for i in operands]
+            lines.append(f"t{number} = {operation}({', '.join(arguments)})")
         return "\n".join([*lines, "return " + ", ".join(f"t{i}" for i in plan.graph.outputs), ""])
 
 
@@ -57,10 +64,11 @@ def _apply(
         for first in range(0, elements, batch):
             last = min(first + batch, elements)
             indices = [_indices(index_map, first, last) for index_map in maps]
-            at_points = [row for field in plan.inputs for row in _read(field, inputs, indices, plan.dtype)]
+            turns = [None if m.orientation is None else m.orientation[first:last] for m in maps]
+            at_points = [row for field in plan.inputs for row in _read(field, inputs, indices, turns, plan.dtype)]
             results = _pointwise(plan.graph, at_points, parameters.handle, plan.dtype, (last - first, plan.points))
             for field in plan.outputs:
-                _write(field, results[: field.size], outputs, indices)
+                _write(field, results[: field.size], outputs, indices, turns)
                 results = results[field.size :]
 
 
@@ -75,7 +83,9 @@ def _indices(index_map: IndexMap, first: int, last: int) -> np.ndarray:
     return index_map.indices(first, last).transpose(1, 0, 2)
 
 
-def _read(field: Field, vectors: Sequence[Buffer], indices: list[np.ndarray], dtype: str) -> np.ndarray:
+def _read(
+    field: Field, vectors: Sequence[Buffer], indices: list[np.ndarray], turns: list[Any], dtype: str
+) -> np.ndarray:
     """B E: a field's numbers, as [direction and component, element, point]."""
     if field.port is None:
         assert field.weights
@@ -83,12 +93,16 @@ def _read(field: Field, vectors: Sequence[Buffer], indices: list[np.ndarray], dt
         return reduce(np.kron, factors).astype(dtype).reshape(1, 1, -1)
     where, basis = indices[field.port.restriction.number], field.port.basis
     values = np.where(where == MASKED, 0, vectors[field.port.vector].handle[where])
+    if (rows := turns[field.port.restriction.number]) is not None:
+        values = reduce(np.add, (factor * np.roll(values, -shift, -1) for shift, factor in _diagonals(rows)))
     if basis is None:
         return values
     return np.concatenate([_contract(tables, values) for tables in _factors(basis, field.mode)])
 
 
-def _write(field: Field, values: np.ndarray, vectors: Sequence[Buffer], indices: list[np.ndarray]) -> None:
+def _write(
+    field: Field, values: np.ndarray, vectors: Sequence[Buffer], indices: list[np.ndarray], turns: list[Any]
+) -> None:
     """Eᵀ Bᵀ, the transpose of `_read`."""
     assert field.port
     where, basis = indices[field.port.restriction.number], field.port.basis
@@ -96,7 +110,14 @@ def _write(field: Field, values: np.ndarray, vectors: Sequence[Buffer], indices:
         factors = _factors(basis, field.mode)
         parts = zip(factors, np.split(values, len(factors)))
         values = reduce(np.add, (_contract([table.T for table in tables], part) for tables, part in parts))
+    if (rows := turns[field.port.restriction.number]) is not None:
+        values = reduce(np.add, (np.roll(factor * values, shift, -1) for shift, factor in _diagonals(rows)))
     np.add.at(vectors[field.port.vector].handle, where[where != MASKED], values[where != MASKED])
+
+
+def _diagonals(rows: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Each diagonal of the elements' orientations, and how far above the main one it lies."""
+    return [(k - rows.shape[2] // 2, rows[:, :, k]) for k in range(rows.shape[2])]
 
 
 def _factors(basis: BasisPlan, mode: EvalMode) -> list[list[np.ndarray]]:
@@ -120,8 +141,32 @@ def _contract(tables: list[np.ndarray], values: np.ndarray) -> np.ndarray:
 def _pointwise(
     graph: Graph, inputs: Sequence[np.ndarray], parameters: np.ndarray, dtype: str, shape: tuple[int, ...]
 ) -> np.ndarray:
-    results = graph.evaluate(inputs, list(parameters), np.dtype(dtype).type, lambda name, *x: getattr(np, name)(*x))
+    def apply(name: str, *x: Any) -> Any:
+        if name == "call":
+            return _call(x[0], x[1:], parameters, shape)
+        return x[1][x[0]] if name == "result" else getattr(np, name)(*x)
+
+    numbers = list(parameters) if graph.parameters else []
+    results = graph.evaluate(inputs, numbers, np.dtype(dtype).type, apply)
     return np.stack([np.broadcast_to(result, shape) for result in results])
+
+
+def _call(function: OpaqueFunction, inputs: Sequence[Any], context: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """One call of a C QFunction on all the points, of which some are repeated to fill its `vlength`."""
+    points = int(np.prod(shape))
+    Q = points + -points % function.vlength
+    x, y = np.zeros((len(inputs), Q)), np.zeros((sum(function.outputs), Q))
+    for row, values in zip(x, inputs):
+        row[:] = np.resize(np.broadcast_to(values, shape), Q)
+
+    def fields(rows: np.ndarray, sizes: Sequence[int]) -> Any:
+        return (ctypes.c_void_p * len(sizes))(*(rows[sum(sizes[:i]) :].ctypes.data for i in range(len(sizes))))
+
+    call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int32, *[ctypes.c_void_p] * 2)(function.address)
+    data = None if context is None else context.ctypes.data
+    if status := call(data, Q, fields(x, function.inputs), fields(y, function.outputs)):
+        raise CeedError(f"the C QFunction {function.name!r} returned the error {status}")
+    return y[:, :points].reshape(-1, *shape)
 
 
 def _entrywise(

@@ -1,11 +1,21 @@
 """Matrix-free finite-element operators with Python physics, on CPUs and GPUs."""
 
 from .ceed import Ceed
-from .interface.basis import Basis
+from .gallery import IdentityQFunction, QFunctionByName
+from .interface.basis import Basis, BasisH1, BasisHcurl, BasisHdiv, BasisTensorH1, BasisTensorH1Lagrange
+from .interface.blocked import (
+    BlockedCurlOrientedElemRestriction,
+    BlockedElemRestriction,
+    BlockedOrientedElemRestriction,
+    BlockedStridedElemRestriction,
+)
 from .interface.constants import (
     BASIS_NONE,
     COPY_VALUES,
     ELEMRESTRICTION_NONE,
+    EPSILON,
+    EVAL_CURL,
+    EVAL_DIV,
     EVAL_GRAD,
     EVAL_INTERP,
     EVAL_NONE,
@@ -26,6 +36,8 @@ from .interface.constants import (
     QUAD,
     REQUEST_IMMEDIATE,
     REQUEST_ORDERED,
+    SCALAR_FP32,
+    SCALAR_FP64,
     STRIDES_BACKEND,
     TET,
     TRANSPOSE,
@@ -33,12 +45,27 @@ from .interface.constants import (
     USE_POINTER,
     VECTOR_ACTIVE,
     VECTOR_NONE,
+    copy_modes,
+    elem_topologies,
+    eval_modes,
+    lib,
+    mem_types,
+    norm_types,
+    quad_modes,
+    scalar_types,
+    transpose_modes,
 )
 from .interface.errors import BackendUnavailableError, CeedError
 from .interface.operators.composite import CompositeOperator
 from .interface.operators.operator import Operator
 from .interface.qfunction import QFunction
-from .interface.restriction import ElemRestriction
+from .interface.qfunction_context import QFunctionContext
+from .interface.restriction import (
+    CurlOrientedElemRestriction,
+    ElemRestriction,
+    OrientedElemRestriction,
+    StridedElemRestriction,
+)
 from .interface.tracing.arrays import array
 from .interface.vector import Vector
 from .interface.version import VERSION as __version__
@@ -50,6 +77,9 @@ __all__ = [
     "BASIS_NONE",
     "COPY_VALUES",
     "ELEMRESTRICTION_NONE",
+    "EPSILON",
+    "EVAL_CURL",
+    "EVAL_DIV",
     "EVAL_GRAD",
     "EVAL_INTERP",
     "EVAL_NONE",
@@ -70,6 +100,8 @@ __all__ = [
     "QUAD",
     "REQUEST_IMMEDIATE",
     "REQUEST_ORDERED",
+    "SCALAR_FP32",
+    "SCALAR_FP64",
     "STRIDES_BACKEND",
     "TET",
     "TRANSPOSE",
@@ -79,16 +111,40 @@ __all__ = [
     "VECTOR_NONE",
     "BackendUnavailableError",
     "Basis",
+    "BasisH1",
+    "BasisHcurl",
+    "BasisHdiv",
+    "BasisTensorH1",
+    "BasisTensorH1Lagrange",
+    "BlockedCurlOrientedElemRestriction",
+    "BlockedElemRestriction",
+    "BlockedOrientedElemRestriction",
+    "BlockedStridedElemRestriction",
     "Ceed",
     "CeedError",
     "CompositeOperator",
+    "CurlOrientedElemRestriction",
     "ElemRestriction",
     "Form",
+    "IdentityQFunction",
     "Mesh",
     "Operator",
+    "OrientedElemRestriction",
     "QFunction",
+    "QFunctionByName",
+    "QFunctionContext",
     "Space",
+    "StridedElemRestriction",
     "Vector",
     "__version__",
     "array",
+    "copy_modes",
+    "elem_topologies",
+    "eval_modes",
+    "lib",
+    "mem_types",
+    "norm_types",
+    "quad_modes",
+    "scalar_types",
+    "transpose_modes",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import gallery
 from .backends import registry
-from .interface import basis, checks, limits, qfunction, quadrature, restriction, vector
+from .interface import basis, blocked, checks, limits, qfunction, qfunction_context, quadrature, restriction, vector
 from .interface.constants import (
     COPY_VALUES,
     GAUSS,
@@ -20,6 +20,7 @@ from .interface.constants import (
     MemType,
     QuadMode,
     Topology,
+    mem_types,
 )
 from .interface.context import Context
 from .interface.errors import CeedError
@@ -38,6 +39,10 @@ class Ceed:
 
     def __repr__(self) -> str:
         return f"<Ceed on {self.resource} ({self.device}), {self.dtype}>"
+
+    def __str__(self) -> str:
+        memtype = mem_types[self.get_preferred_memtype()]
+        return f"Ceed\n  Ceed Resource: {self._requested}\n  Preferred MemType: {memtype}\n"
 
     @property
     def resource(self) -> str:
@@ -102,6 +107,94 @@ class Ceed:
         """`strides` are those between nodes, components and elements, or STRIDES_BACKEND."""
         return restriction.StridedElemRestriction(self._context, nelem, elemsize, ncomp, lsize, strides)
 
+    def OrientedElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        orients: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> restriction.OrientedElemRestriction:
+        """Where `orients[e * elemsize + i]` is true, the value changes its sign."""
+        sizes = nelem, elemsize, ncomp, compstride, lsize
+        return restriction.OrientedElemRestriction(self._context, *sizes, offsets, orients, memtype, cmode)
+
+    def CurlOrientedElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        curl_orients: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> restriction.CurlOrientedElemRestriction:
+        """`curl_orients` is [element, node, 3]: the rows of a tridiagonal matrix that acts on each element's values."""
+        sizes = nelem, elemsize, ncomp, compstride, lsize
+        return restriction.CurlOrientedElemRestriction(self._context, *sizes, offsets, curl_orients, memtype, cmode)
+
+    def BlockedElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        blksize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> blocked.BlockedElemRestriction:
+        """Its element vectors are [block][component][node][element], with `blksize` elements in a block."""
+        sizes = nelem, elemsize, blksize, ncomp, compstride, lsize
+        return blocked.BlockedElemRestriction(self._context, *sizes, offsets, memtype, cmode)
+
+    def BlockedOrientedElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        blksize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        orients: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> blocked.BlockedOrientedElemRestriction:
+        """An `OrientedElemRestriction` with blocked element vectors."""
+        sizes = nelem, elemsize, blksize, ncomp, compstride, lsize
+        return blocked.BlockedOrientedElemRestriction(self._context, *sizes, offsets, orients, memtype, cmode)
+
+    def BlockedCurlOrientedElemRestriction(
+        self,
+        nelem: int,
+        elemsize: int,
+        blksize: int,
+        ncomp: int,
+        compstride: int,
+        lsize: int,
+        offsets: Any,
+        curl_orients: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> blocked.BlockedCurlOrientedElemRestriction:
+        """A `CurlOrientedElemRestriction` with blocked element vectors."""
+        sizes = nelem, elemsize, blksize, ncomp, compstride, lsize
+        return blocked.BlockedCurlOrientedElemRestriction(self._context, *sizes, offsets, curl_orients, memtype, cmode)
+
+    def BlockedStridedElemRestriction(
+        self, nelem: int, elemsize: int, blksize: int, ncomp: int, lsize: int, strides: Any
+    ) -> blocked.BlockedStridedElemRestriction:
+        """A `StridedElemRestriction` with blocked element vectors."""
+        return blocked.BlockedStridedElemRestriction(self._context, nelem, elemsize, blksize, ncomp, lsize, strides)
+
     def BasisTensorH1(
         self, dim: int, ncomp: int, P1d: int, Q1d: int, interp1d: Any, grad1d: Any, qref1d: Any, qweight1d: Any
     ) -> basis.BasisTensorH1:
@@ -120,28 +213,38 @@ class Ceed:
         """Any element: `interp` is [nqpts, nnodes], `grad` is [dim, nqpts, nnodes] and `qref` is [dim, nqpts]."""
         return basis.BasisH1(self._context, topo, ncomp, nnodes, nqpts, interp, grad, qref, qweight)
 
-    def QFunction(self, function: Callable[..., Any]) -> qfunction.QFunction:
-        """The physics at one point. Declare its fields with `add_input` and `add_output`."""
-        return qfunction.QFunction(self._context, function)
+    def BasisHdiv(
+        self, topo: Topology, ncomp: int, nnodes: int, nqpts: int, interp: Any, div: Any, qref: Any, qweight: Any
+    ) -> basis.BasisHdiv:
+        """`interp` is [dim, nqpts, nnodes] and `div` is [nqpts, nnodes]."""
+        return basis.BasisHdiv(self._context, topo, ncomp, nnodes, nqpts, interp, div, qref, qweight)
 
-    def QFunctionByName(self, name: str) -> qfunction.QFunction:
+    def BasisHcurl(
+        self, topo: Topology, ncomp: int, nnodes: int, nqpts: int, interp: Any, curl: Any, qref: Any, qweight: Any
+    ) -> basis.BasisHcurl:
+        """`interp` is [dim, nqpts, nnodes]; `curl` is the same in 3D, and [nqpts, nnodes] below."""
+        return basis.BasisHcurl(self._context, topo, ncomp, nnodes, nqpts, interp, curl, qref, qweight)
+
+    def QFunction(
+        self, vlength: int | Callable[..., Any], f: Any = None, source: str | None = None
+    ) -> qfunction.QFunction:
+        """The physics: `QFunction(python_function)`, or for C, `QFunction(vlength, pointer, "file.h:name")`.
+
+        Declare its fields with `add_input` and `add_output`.
+        """
+        return qfunction.QFunction(self._context, vlength, f, source)
+
+    def QFunctionByName(self, name: str) -> gallery.QFunctionByName:
         """A QFunction from the gallery, with its fields declared."""
-        if checks.instance("name", name, str) not in gallery.GALLERY:
-            raise CeedError(f"the gallery has no QFunction {name!r}; it has {', '.join(sorted(gallery.GALLERY))}")
-        entry = gallery.GALLERY[name]
-        qf = qfunction.QFunction(self._context, entry.function, name)
-        for field in entry.inputs:
-            qf.add_input(*field)
-        for field in entry.outputs:
-            qf.add_output(*field)
-        return qf
+        return gallery.QFunctionByName(self._context, name)
 
-    def IdentityQFunction(self, size: int, inmode: EvalMode, outmode: EvalMode) -> qfunction.QFunction:
+    def IdentityQFunction(self, size: int, inmode: EvalMode, outmode: EvalMode) -> gallery.IdentityQFunction:
         """Copies its field "input" to its field "output"."""
-        qf = self.QFunctionByName("Identity")
-        qf.add_input("input", size, inmode)
-        qf.add_output("output", size, outmode)
-        return qf
+        return gallery.IdentityQFunction(self._context, size, inmode, outmode)
+
+    def QFunctionContext(self) -> qfunction_context.QFunctionContext:
+        """Data for a C QFunction. Call `set_data`, and give it to the QFunction's `set_context`."""
+        return qfunction_context.QFunctionContext(self._context)
 
     def Operator(self, qf: qfunction.QFunction, dqf: Any = None, qdfT: Any = None) -> operator.Operator:
         """Call `set_field` next, for each field of `qf`. As in libCEED, `dqf` and `qdfT` are not used."""

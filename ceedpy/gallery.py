@@ -5,7 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .interface import checks
 from .interface.constants import EVAL_GRAD, EVAL_INTERP, EVAL_NONE, EVAL_WEIGHT, EvalMode
+from .interface.context import Maker
+from .interface.errors import CeedError
+from .interface.qfunction import QFunction
 from .interface.tracing.arrays import array
 
 VOIGT = {1: [(0, 0)], 2: [(0, 0), (1, 1), (0, 1)], 3: [(0, 0), (1, 1), (2, 2), (1, 2), (0, 2), (0, 1)]}
@@ -71,3 +75,25 @@ def _entries() -> Iterator[tuple[str, Entry]]:
 
 
 GALLERY = dict(_entries())
+
+
+class QFunctionByName(QFunction):
+    _origin = "Gallery"
+
+    def __init__(self, ceed: Maker, name: str) -> None:
+        if checks.instance("name", name, str) not in GALLERY:
+            raise CeedError(f"the gallery has no QFunction {name!r}; it has {', '.join(sorted(GALLERY))}")
+        entry = GALLERY[name]
+        super().__init__(ceed, entry.function)
+        self._name = name
+        for field in entry.inputs:
+            self.add_input(*field)
+        for field in entry.outputs:
+            self.add_output(*field)
+
+
+class IdentityQFunction(QFunctionByName):
+    def __init__(self, ceed: Maker, size: int, inmode: EvalMode, outmode: EvalMode) -> None:
+        super().__init__(ceed, "Identity")
+        self.add_input("input", size, inmode)
+        self.add_output("output", size, outmode)

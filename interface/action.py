@@ -16,6 +16,7 @@ from .index_map import IndexMap
 from .locks import Lock
 from .parameters import Parameters
 from .plan import Addressing, BasisPlan, Field, Plan, Port
+from .qfunction_context import ContextParameters
 from .tracing.graph import Graph, identity_graph
 from .vector import Vector, usable_vector
 
@@ -52,6 +53,8 @@ class Action:
         for binding in (*inputs, *outputs):
             if binding.size * max(points, binding.map.nodes if binding.map else 0) > limits.ELEMENT_VALUES:
                 raise CeedError(f"field {binding.name!r} has over {limits.ELEMENT_VALUES} numbers in one element")
+        if graph.opaque and context.dtype != np.float64:
+            raise CeedError(f"the C QFunction {graph.opaque.name!r} computes in float64, not in {context.dtype}")
         self.context, self.inputs, self.outputs = context, inputs, outputs
         self.parameters = Parameters([], {}) if parameters is None else parameters
         self._maps: dict[IndexMap, int] = {}
@@ -95,6 +98,8 @@ class Action:
                 self._values = self._values or backend.memory.allocate(values.size, values.dtype)
                 backend.memory.upload(self._values, values)
                 self._values_version = version
+        if self.plan.graph.opaque and isinstance(self.parameters, ContextParameters):
+            self.parameters._check_usable()
         return self._bound, self._values
 
     def run(self, inputs: Sequence[Vector], outputs: Sequence[Vector], add: Sequence[bool]) -> None:
@@ -108,7 +113,11 @@ class Action:
                 self.context.backend.memory.zero(targets[-1])
                 adding[number] = True
         with self._lock:
-            bound(sources, targets, adding, values)
+            if self.plan.graph.opaque and isinstance(self.parameters, ContextParameters):
+                with self.parameters.lent() as data:
+                    bound(sources, targets, adding, data)
+            else:
+                bound(sources, targets, adding, values)
         for vector in outputs:
             vector._buffer_changed()
 

@@ -5,21 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from . import checks, limits, quadrature
+from . import checks, limits, quadrature, views
 from .action import Action, Binding, checked_run, transfer
 from .constants import (
+    EVAL_CURL,
+    EVAL_DIV,
     EVAL_GRAD,
     EVAL_INTERP,
     EVAL_NONE,
     EVAL_WEIGHT,
+    HEX,
+    LINE,
     NOTRANSPOSE,
+    QUAD,
     TRANSPOSE,
     EvalMode,
     QuadMode,
     Topology,
     TransposeMode,
+    elem_topologies,
 )
-from .context import Context
+from .context import Context, Maker
 from .errors import CeedError
 from .index_map import IndexMap
 from .plan import BasisPlan, Table
@@ -28,6 +34,8 @@ from .vector import Vector
 
 class Basis:
     """What all bases can do."""
+
+    _space = "H^1"
 
     def __init__(
         self,
@@ -40,6 +48,7 @@ class Basis:
         weights: np.ndarray,
     ) -> None:
         self._context, self._reference_points = context, points
+        self._topology = (LINE, QUAD, HEX)[dim - 1]
         self._components = checks.integer("ncomp", ncomp, 1, limits.POINT_VALUES)
         frozen = tuple((mode, Table.of(table.reshape(-1, *table.shape[-2:]))) for mode, table in tables.items())
         self._plan = BasisPlan(dim, tensor, frozen, Table.of(weights))
@@ -47,6 +56,16 @@ class Basis:
     def __repr__(self) -> str:
         plan = self._plan
         return f"<{type(self).__name__} in {plan.dim}D, {self._components} components, P={plan.P}, Q={plan.Q}>"
+
+    def __str__(self) -> str:
+        plan, suffix = self._plan, "1d" * self._plan.tensor
+        lines = [f"P: {plan.P}", f"Q: {plan.Q}", f"dimension: {plan.dim}", f"field components: {self._components}"]
+        for name, row in ("qref", self._reference_points), ("qweight", plan.weights.array):
+            lines += views.table(name + suffix, row.reshape(1, -1))
+        for mode in plan.modes:
+            lines += views.table(_table_name(mode) + suffix, plan.table(mode).reshape(-1, plan.P))
+        heading = f"CeedBasis in a {self._space} space on a {elem_topologies[self._topology]} element"
+        return views.text([heading, *views.indented(lines)])
 
     def get_num_nodes(self) -> int:
         return self._plan.nodes
@@ -72,7 +91,14 @@ class Basis:
 
     def _size(self, mode: EvalMode) -> int:
         """How many numbers `mode` gives at a point."""
+        if mode != EVAL_WEIGHT and mode not in self._plan.modes:
+            modes = " and ".join(known.name for known in self._plan.modes)
+            raise CeedError(f"this {self._space} basis has {modes}, but no {mode.name}")
         return 1 if mode == EVAL_WEIGHT else self._components * self._plan.directions(mode)
+
+
+def _table_name(mode: EvalMode) -> str:
+    return mode.name.removeprefix("EVAL_").lower()
 
 
 @lru_cache(32)
@@ -103,7 +129,7 @@ class BasisTensorH1(Basis):
 
     def __init__(
         self,
-        context: Context,
+        ceed: Maker,
         dim: int,
         ncomp: int,
         P1d: int,
@@ -120,7 +146,7 @@ class BasisTensorH1(Basis):
             EVAL_GRAD: checks.table("grad1d", grad1d, (Q, P)),
         }
         points, weights = checks.table("qref1d", qref1d, (Q,)), checks.table("qweight1d", qweight1d, (Q,))
-        super().__init__(context, dim, ncomp, True, tables, points, weights)
+        super().__init__(Context.of(ceed), dim, ncomp, True, tables, points, weights)
 
     def get_interp_1d(self) -> np.ndarray:
         """Flat, in [Q, P] order."""
@@ -140,18 +166,45 @@ class BasisTensorH1(Basis):
 class BasisTensorH1Lagrange(BasisTensorH1):
     """Lagrange polynomials on P Gauss-Lobatto nodes of [-1, 1] in each direction."""
 
-    def __init__(self, context: Context, dim: int, ncomp: int, P: int, Q: int, qmode: QuadMode) -> None:
+    def __init__(self, ceed: Maker, dim: int, ncomp: int, P: int, Q: int, qmode: QuadMode) -> None:
         P, Q = checks.integer("P", P, 1, limits.NODES_1D), checks.integer("Q", Q, 1, limits.NODES_1D)
         mode = checks.choice("qmode", qmode, QuadMode)
-        super().__init__(context, dim, ncomp, P, Q, *quadrature.lagrange_tables(P, Q, mode), *quadrature.rule(Q, mode))
+        super().__init__(ceed, dim, ncomp, P, Q, *quadrature.lagrange_tables(P, Q, mode), *quadrature.rule(Q, mode))
 
 
-class BasisH1(Basis):
+class _NonTensorBasis(Basis):
+    def __init__(
+        self,
+        ceed: Maker,
+        topo: Topology,
+        ncomp: int,
+        nnodes: int,
+        nqpts: int,
+        interp: Any,
+        mode: EvalMode,
+        derivative: Any,
+        qref: Any,
+        qweight: Any,
+    ) -> None:
+        topology = checks.choice("topo", topo, Topology)
+        dim, P, Q = topology >> 16, checks.integer("nnodes", nnodes, 1), checks.integer("nqpts", nqpts, 1)
+        checks.integer("dim * nqpts * nnodes", dim * Q * P, 1, limits.TABLE_ENTRIES)
+        is_vector = mode == EVAL_GRAD or (mode == EVAL_CURL and dim == 3)
+        tables = {
+            EVAL_INTERP: checks.table("interp", interp, (Q, P) if mode == EVAL_GRAD else (dim, Q, P)),
+            mode: checks.table(_table_name(mode), derivative, (dim, Q, P) if is_vector else (Q, P)),
+        }
+        points, weights = checks.table("qref", qref, (dim, Q)), checks.table("qweight", qweight, (Q,))
+        super().__init__(Context.of(ceed), dim, ncomp, False, tables, points, weights)
+        self._topology = topology
+
+
+class BasisH1(_NonTensorBasis):
     """Any element, from its tables: `interp` is [Q, P], `grad` is [dim, Q, P] and `qref` is [dim, Q]."""
 
     def __init__(
         self,
-        context: Context,
+        ceed: Maker,
         topo: Topology,
         ncomp: int,
         nnodes: int,
@@ -161,12 +214,44 @@ class BasisH1(Basis):
         qref: Any,
         qweight: Any,
     ) -> None:
-        self._topology = checks.choice("topo", topo, Topology)
-        dim, P, Q = self._topology >> 16, checks.integer("nnodes", nnodes, 1), checks.integer("nqpts", nqpts, 1)
-        checks.integer("dim * nqpts * nnodes", dim * Q * P, 1, limits.TABLE_ENTRIES)
-        tables = {
-            EVAL_INTERP: checks.table("interp", interp, (Q, P)),
-            EVAL_GRAD: checks.table("grad", grad, (dim, Q, P)),
-        }
-        points, weights = checks.table("qref", qref, (dim, Q)), checks.table("qweight", qweight, (Q,))
-        super().__init__(context, dim, ncomp, False, tables, points, weights)
+        super().__init__(ceed, topo, ncomp, nnodes, nqpts, interp, EVAL_GRAD, grad, qref, qweight)
+
+
+class BasisHdiv(_NonTensorBasis):
+    """Vector-valued functions: `interp` is [dim, Q, P] and `div` is [Q, P]."""
+
+    _space = "H(div)"
+
+    def __init__(
+        self,
+        ceed: Maker,
+        topo: Topology,
+        ncomp: int,
+        nnodes: int,
+        nqpts: int,
+        interp: Any,
+        div: Any,
+        qref: Any,
+        qweight: Any,
+    ) -> None:
+        super().__init__(ceed, topo, ncomp, nnodes, nqpts, interp, EVAL_DIV, div, qref, qweight)
+
+
+class BasisHcurl(_NonTensorBasis):
+    """Vector-valued functions: `interp` is [dim, Q, P], and `curl` is [3, Q, P] in 3D and [Q, P] below."""
+
+    _space = "H(curl)"
+
+    def __init__(
+        self,
+        ceed: Maker,
+        topo: Topology,
+        ncomp: int,
+        nnodes: int,
+        nqpts: int,
+        interp: Any,
+        curl: Any,
+        qref: Any,
+        qweight: Any,
+    ) -> None:
+        super().__init__(ceed, topo, ncomp, nnodes, nqpts, interp, EVAL_CURL, curl, qref, qweight)

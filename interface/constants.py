@@ -1,11 +1,17 @@
 """libCEED's constants, with its names and values."""
 
 from enum import Enum, IntEnum
+from types import SimpleNamespace
 
 
 class MemType(IntEnum):
     MEM_HOST = 0
     MEM_DEVICE = 1
+
+
+class ScalarType(IntEnum):
+    SCALAR_FP32 = 0
+    SCALAR_FP64 = 1
 
 
 class CopyMode(IntEnum):
@@ -66,6 +72,7 @@ class Marker(Enum):
 
 
 MEM_HOST, MEM_DEVICE = MemType
+SCALAR_FP32, SCALAR_FP64 = ScalarType
 COPY_VALUES, USE_POINTER, OWN_POINTER = CopyMode
 NORM_1, NORM_2, NORM_MAX = NormType
 NOTRANSPOSE, TRANSPOSE = TransposeMode
@@ -74,3 +81,29 @@ GAUSS, GAUSS_LOBATTO = QuadMode
 LINE, TRIANGLE, QUAD, TET, PYRAMID, PRISM, HEX = Topology
 VECTOR_ACTIVE, VECTOR_NONE, ELEMRESTRICTION_NONE, BASIS_NONE, REQUEST_IMMEDIATE, REQUEST_ORDERED = Marker
 STRIDES_BACKEND = (0, 0, 0)
+EPSILON = 1e-16
+
+mem_types = dict(zip(MemType, ("host", "device")))
+scalar_types = dict(zip(ScalarType, ("float32", "float64")))
+copy_modes = dict(zip(CopyMode, ("copy values", "use pointer", "own pointer")))
+norm_types = dict(zip(NormType, ("L1 norm", "L2 norm", "max norm")))
+transpose_modes = dict(zip(TransposeMode, ("no transpose", "transpose")))
+eval_modes = dict(zip(EvalMode, ("none", "interpolation", "gradient", "divergence", "curl", "quadrature weights")))
+quad_modes = dict(zip(QuadMode, ("Gauss", "Gauss Lobatto")))
+elem_topologies = dict(
+    zip(Topology, ("line", "triangle", "quadrilateral", "tetrahedron", "pyramid", "prism", "hexahedron"))
+)
+
+lib = SimpleNamespace(
+    CEED_SCALAR_TYPE=SCALAR_FP64,
+    CEED_EPSILON=EPSILON,
+    CEED_ERROR_SUCCESS=0,
+    CEED_STRIDES_BACKEND=STRIDES_BACKEND,
+    **{f"CEED_TOPOLOGY_{constant.name}": constant for constant in Topology},
+    **{
+        f"CEED_{constant.name}": constant
+        for family in (MemType, ScalarType, CopyMode, NormType, TransposeMode, EvalMode, QuadMode, Marker)
+        for constant in family
+    },
+)
+"""The constants under their C names. It has no functions."""

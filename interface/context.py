@@ -1,10 +1,12 @@
 """What every object gets from the `Ceed` that made it."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from .backend import Backend
+from .checks import describe
 from .errors import CeedError
 
 
@@ -13,9 +15,23 @@ class Context:
     backend: Backend
     dtype: np.dtype
 
+    @staticmethod
+    def of(ceed: "Maker") -> "Context":
+        if isinstance(context := getattr(ceed, "_context", ceed), Context):
+            return context
+        raise CeedError(f"the first argument must be a Ceed, not {describe(ceed)}")
+
     def check_same_backend(self, what: str, other: "Context") -> None:
         if other.backend is not self.backend and other.backend.identity != self.backend.identity:
             raise CeedError(
                 f"{what} belongs to another Ceed, on {other.backend.resource} ({other.backend.device}), and cannot "
                 f"be used with one on {self.backend.resource} ({self.backend.device})"
             )
+
+
+class HasContext(Protocol):
+    _context: Context
+
+
+Maker = Context | HasContext
+"""As in libCEED, a public class can be called with a `Ceed` as its first argument."""

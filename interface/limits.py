@@ -17,3 +17,15 @@ TRACED_OPERATIONS = 200_000
 
 LENGTH = 2**48
 """Entries of a vector."""
+
+BLOCK_SIZE = 2**16
+"""Elements in a block of a blocked restriction."""
+
+C_VLENGTH = 64
+"""The `vlength` of a C QFunction."""
+
+C_SOURCE = 2**23
+"""Characters in a C QFunction's source, with its includes."""
+
+C_INCLUDES = 100
+"""Nested includes."""

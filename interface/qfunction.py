@@ -2,20 +2,24 @@
 
 import inspect
 import math
+import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import checks, limits
+from . import checks, limits, views
 from .action import Action, Binding, checked_run
-from .constants import EVAL_WEIGHT, EvalMode
-from .context import Context
+from .c_function import CFunctionPointer, c_function
+from .constants import EVAL_WEIGHT, EvalMode, eval_modes
+from .context import Context, Maker
 from .errors import CeedError
 from .index_map import IndexMap
 from .parameters import Parameters
-from .tracing.graph import Graph
+from .qfunction_context import ContextParameters, QFunctionContext
+from .tracing.graph import Graph, opaque_graph
+from .tracing.opaque import OpaqueFunction
 from .tracing.trace import trace
 from .vector import Vector
 
@@ -30,28 +34,57 @@ class QField:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def view(self, quote: str) -> list[str]:
+        return [f'Name: "{self.name}"', f"Size: {self.size}", f"EvalMode: {quote}{eval_modes[self.mode]}{quote}"]
+
 
 class QFunction:
     """A Python function of one point, traced when it is first put to use.
 
     Its positional arguments are the inputs, and its keyword-only arguments are the run-time `parameters`.
+    Or a C function, given as `vlength`, its pointer `f` and its `source`, "file.h:name".
     """
 
-    def __init__(self, context: Context, function: Callable[..., Any], name: str | None = None) -> None:
-        if not callable(function):
-            raise CeedError(f"a QFunction is made from a Python function, not from {checks.describe(function)}")
-        self._context, self._function = context, function
-        self._name = name or getattr(function, "__name__", type(function).__name__)
+    _origin = "User"
+
+    def __init__(
+        self, ceed: Maker, vlength: int | Callable[..., Any], f: Any = None, source: str | None = None
+    ) -> None:
+        self._context = Context.of(ceed)
+        self._function: Callable[..., Any] | OpaqueFunction
+        if isinstance(vlength, numbers.Integral):
+            self._function = c_function(vlength, f, source)
+            self._name: str = self._function.name
+            self._parameters: Parameters = ContextParameters()
+        elif callable(vlength) and not isinstance(vlength, CFunctionPointer) and f is None and source is None:
+            self._function, self._name = vlength, getattr(vlength, "__name__", type(vlength).__name__)
+            keywords = _keyword_only(vlength)
+            defaults = {a.name: a.default for a in keywords if a.default is not a.empty}
+            self._parameters = Parameters([a.name for a in keywords], defaults)
+        else:
+            raise CeedError(
+                "a QFunction is made from a Python function alone, or from a C function as (vlength, f, source), "
+                f"but its first argument is {checks.describe(vlength)}"
+            )
         self._inputs: list[QField] = []
         self._outputs: list[QField] = []
         self._graph: Graph | None = None
         self._lone: tuple[int, Action] | None = None
-        keywords = _keyword_only(function)
-        defaults = {a.name: a.default for a in keywords if a.default is not a.empty}
-        self._parameters = Parameters([a.name for a in keywords], defaults)
 
     def __repr__(self) -> str:
         return f"<QFunction {self._name}>"
+
+    def __str__(self) -> str:
+        inputs, outputs = ([field.view('"') for field in fields] for fields in (self._inputs, self._outputs))
+        body = views.indented(views.fields("input", inputs) + views.fields("output", outputs))
+        return views.text([f"{self._origin} CeedQFunction - {self._name}", *body])
+
+    def set_context(self, ctx: QFunctionContext) -> None:
+        """What a C function gets as its first argument, from the next apply on."""
+        if not isinstance(self._parameters, ContextParameters):
+            raise CeedError(f"QFunction {self._name!r} is in Python, so it takes `parameters` and no context")
+        self._context.check_same_backend("ctx", checks.instance("ctx", ctx, QFunctionContext)._context)
+        self._parameters.context = ctx
 
     @property
     def parameters(self) -> Parameters:
@@ -111,6 +144,10 @@ class QFunction:
         if self._graph is None:
             if not self._outputs:
                 raise CeedError(f"QFunction {self._name!r} has no outputs; call add_output first")
+            if isinstance(self._function, OpaqueFunction):
+                sizes = tuple(f.size for f in self._inputs), tuple(f.size for f in self._outputs)
+                self._graph = opaque_graph(replace(self._function, inputs=sizes[0], outputs=sizes[1]))
+                return self._graph
             inputs, outputs = [f.shape for f in self._inputs], {f.name: f.shape for f in self._outputs}
             shapes = self._parameters._current_shapes()
             self._check_count(sum(map(math.prod, shapes.values())))

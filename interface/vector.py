@@ -10,7 +10,7 @@ import numpy as np
 from . import checks, entrywise
 from .backend import Buffer
 from .constants import COPY_VALUES, MEM_DEVICE, MEM_HOST, NORM_1, NORM_2, NORM_MAX, CopyMode, MemType, NormType
-from .context import Context
+from .context import Context, Maker
 from .errors import CeedError
 from .storage import Storage
 
@@ -18,8 +18,8 @@ from .storage import Storage
 class Vector:
     """Numbers that live where the backend computes. Make one with `Ceed.Vector`."""
 
-    def __init__(self, context: Context, size: int) -> None:
-        self._context = context
+    def __init__(self, ceed: Maker, size: int) -> None:
+        self._context = Context.of(ceed)
         self._length = checks.integer("a Vector's size", size)
         self._storage = self._new_storage()
         self._lent: Any = None
@@ -42,6 +42,13 @@ class Vector:
 
     def __repr__(self) -> str:
         return f"<Vector of {self._length} {self.dtype} on {self._context.backend.resource}>"
+
+    def __str__(self) -> str:
+        if self._open_for_writing is not None or (self._length and not self._storage.is_set):
+            entries = ["unset" if self._open_for_writing is None else "open for writing"]
+        else:
+            entries = [f"{entry:f}" for entry in np.asarray(self).tolist()]
+        return "\n  ".join([f"CeedVector length {self._length}", *entries]) + "\n"
 
     # Arrays in and out
 
@@ -215,6 +222,11 @@ class Vector:
             restore = "restore_array_read" if self._readers else "restore_array"
             raise CeedError(f"{what} cannot change while its array is open; call {restore} or leave its `with` block")
 
+    @property
+    def _changes_unseen(self) -> bool:
+        """Whether someone else holds its memory, and can write it without moving `_version`."""
+        return self._lent is not None
+
     def _buffer_changed(self) -> None:
         self._storage.buffer_changed()
         self._version += 1
@@ -274,7 +286,7 @@ def _opened(get: Callable[[], Any], restore: Callable[[], None], shape: tuple[An
         try:
             shaped = array.reshape(*shape) if shape else array
         except (ValueError, TypeError):
-            raise CeedError(f"a Vector of length {array.size} cannot have shape {shape}") from None
+            raise CeedError(f"an array of length {array.size} cannot have shape {shape}") from None
         yield shaped
     finally:
         restore()

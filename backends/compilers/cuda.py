@@ -20,7 +20,14 @@ def cuda_target(arch: str) -> Target:
         raise CeedError(f"a CUDA architecture is written like sm_90, not {arch!r}")
     capability = int(arch[3:])
     kib = next((size for size, capabilities in _SHARED_KIB.items() if capability in capabilities), 48)
-    return Target(arch, "blocks", shared_bytes=1024 * kib, atomics=capability >= 60, async_copies=capability >= 80)
+    return Target(
+        arch,
+        "blocks",
+        shared_bytes=1024 * kib,
+        atomics=capability >= 60,
+        async_copies=capability >= 80,
+        ordered_blocks=capability >= 80,
+    )
 
 
 class Nvrtc:
@@ -42,6 +49,7 @@ class Nvrtc:
         self._flags = [f"--gpu-architecture={target.name}", "--std=c++17", "--ptxas-options=-v"]
         if version >= (12, 9):
             self._flags.append("--no-cache")  # its own cache would start the driver, and drop the log
+        self._flags.append("--device-as-default-execution-space")  # for the plain helpers of C QFunctions
         self.target = target
         self.dialect: Dialect = Cuda()
         self.identity = " ".join([name, *self._flags])

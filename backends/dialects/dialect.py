@@ -43,10 +43,11 @@ class Dialect:
             numbers = ", ".join(self.literal(number, kernel.dtype) for number in kernel.coefficients)
             lines += [f"{self.constant_space} real coefficients[] = {{{numbers}}};", ""]
         for function in kernel.functions:
-            lines += [f"{self.inline} void {function.name}({function.parameters}) {{"]
-            lines += [*indented(function.body.lines), "}", ""]
+            head = f"{self.inline} void {function.name}({function.parameters})"
+            lines += [f"{head};", ""] if function.foreign else [f"{head} {{", *indented(function.body.lines), "}", ""]
         lines += self.entry(kernel)
-        return "".join(line.replace(UNROLL, self.unroll) + "\n" for line in lines)
+        text = "".join(line.replace(UNROLL, self.unroll) + "\n" for line in lines)
+        return text + "".join(function.foreign for function in kernel.functions)
 
     def preamble(self, kernel: Kernel) -> list[str]:
         real = "double" if kernel.dtype == "float64" else "float"
@@ -124,6 +125,14 @@ class BarrierDialect(Dialect):
         raise NotImplementedError
 
     def tile(self, kernel: BlocksKernel) -> str:
+        raise NotImplementedError
+
+    def count_up(self, counter: str) -> str:
+        """For a target with `ordered_blocks`: add 1, after all that the block wrote before its last barrier."""
+        raise NotImplementedError
+
+    def await_count(self, counter: str, count: str) -> str:
+        """Wait until `count_up` has run that many times."""
         raise NotImplementedError
 
     def entry(self, kernel: Kernel) -> list[str]:

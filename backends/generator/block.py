@@ -7,7 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from ...interface.plan import Addressing
+from ..dialects.dialect import BarrierDialect
 from ..target import Target
+from . import clearing
+from . import oriented
 from .addressing import Locator, locator, plain_store
 from .banks import Axes
 from .code import Code, Index, Integer
@@ -34,12 +37,20 @@ class Block:
         self.threads = min(self.elements * element.copies * items, target.threads, 512)
         self.private: list[str] = []
         self.shared = self.scratch = 0
+        self.cleared: Stream | None = None
         self.item: dict[str, Integer] = {}
         self._locators: dict[Stream, Locator] = {}
 
     def reserve(self, size: int) -> None:
         fits = size * self.itemsize <= self.target.shared_bytes
         self.shared, self.scratch = (size, 0) if fits else (0, size)
+        added = [
+            s for s in self.element.outputs if s.restriction.addressing == Addressing.OFFSETS and not self.two_pass
+        ]
+        if added and fits and self.tuning.clears and self.target.ordered_blocks and self.threads >= clearing.PIECE:
+            self.cleared = added[0]
+            if any(s.is_output and s.vector == added[0].vector for s in self.element.direct):
+                self.cleared = None  # that one is written before the last barrier
 
     def tile(self, index: Integer) -> str:
         return f"scratch[{Index('block') * self.scratch + index}]" if self.scratch else f"tile[{index}]"
@@ -70,7 +81,11 @@ class Block:
                 left //= extent
             if streams:
                 # Past the last element, a thread repeats that one and stores nothing.
-                code.let("wanted", Index("first") + Index("block") * self.elements + self.item["slot"], "int64")
+                code.let(
+                    "wanted",
+                    Index("first") + Index("batch" if self.cleared else "block") * self.elements + self.item["slot"],
+                    "int64",
+                )
                 e = code.let("e", "wanted < elements ? wanted : elements - 1", "int64")
                 strided = (s for s in streams if s.restriction.addressing != Addressing.OFFSETS)
                 self._locators = {s: locator(code, s, self.element, self.target, e) for s in strided}
@@ -87,6 +102,8 @@ class Block:
         return f"(&{named(restriction, 'offsets')}[{first}])[{self._node(stream, (at[0], *[0] * len(at[1:])))}]"
 
     def load(self, stream: Stream, c: Integer, at: Coordinates, offset: str | None = None) -> str:
+        if stream.restriction.band:
+            return oriented.load(self, stream, c, at)
         restriction, component = stream.restriction, stream.component(c, self.item["copy"])
         if restriction.addressing != Addressing.OFFSETS:
             entry = self.entry(stream, c, at)
@@ -100,6 +117,8 @@ class Block:
     def store(
         self, code: Code, stream: Stream, c: Integer, at: Coordinates, value: str, offset: str | None = None
     ) -> None:
+        if stream.restriction.band:
+            return oriented.store(self, code, stream, c, at, value)
         restriction, component = stream.restriction, stream.component(c, self.item["copy"])
         with code.block("if (wanted < elements)"):
             if restriction.addressing != Addressing.OFFSETS:
@@ -130,8 +149,15 @@ class Block:
         if self.shared:
             resident = min(resident, target.shared_bytes // (self.shared * self.itemsize))
         phases = [phase for phase in phases if phase.lines]
+        if self.cleared:
+            assert isinstance(element.dialect, BarrierDialect)
+            arguments += clearing.ARGUMENTS
+            self.private += clearing.PRIVATE
+            phases[0].lines[:0] = clearing.clear_or_go_on(element.dialect, self.cleared.vector, self.threads).lines
+            phases[-2](clearing.wait_until_clear(element.dialect, self.threads))
         kernel = BlocksKernel(
             dtype, arguments, element.functions, self.threads, phases, self.shared, self.private, max(resident, 1)
         )
         kernel.coefficients = list(element.contractions.coefficients)
-        return OperatorKernel(kernel, element.tables.array(dtype), self.elements, self.two_pass, self.scratch)
+        cleared = self.cleared.port.vector if self.cleared else None
+        return OperatorKernel(kernel, element.tables.array(dtype), self.elements, self.two_pass, self.scratch, cleared)

@@ -12,7 +12,8 @@ from .block import Block
 from .blocks_dense import dense_kernel
 from .code import Code, Index, Integer
 from .early import EarlyLoads
-from .element import Element, Path, Stream
+from .element import Element, Path, Stream, linear_streams
+from .linear import LinearFields
 from .signature import OperatorKernel, index_type, targets
 from .sweeps import LONGEST_UNROLLED, Coordinates, Sweeps, Tile, share_tiles, tile_number
 from .tuning import Tuning, default_tuning
@@ -42,8 +43,10 @@ class _Blocks(Sweeps):
     def __init__(self, element: Element, target: Target, tuning: Tuning, two_pass: bool) -> None:
         super().__init__(element)
         self.tuning, self.directions = tuning, "zyx"[-element.dim :]
+        linear = linear_streams(element) if tuning.linear else []
+        self.inputs = [stream for stream in element.inputs if stream not in linear]
         self.places, counts = share_tiles(element, self._tiles)
-        shapes = {shape: counts[shape] for shape in map(self._shape, element.inputs + element.outputs)}
+        shapes = {shape: counts[shape] for shape in map(self._shape, self.inputs + element.outputs)}
         lines = max([element.Q, *(shape.P for shape in shapes)]) ** (element.dim - 1)
         rough = sum(count * shape.P * shape.copies * lines for shape, count in shapes.items())
         self.block = Block(element, target, tuning, two_pass, lines, rough // element.copies)
@@ -57,7 +60,8 @@ class _Blocks(Sweeps):
             self.regions[shape] = start, strides, size
             start += count * size
         self.own_lines = self._lines(_Shape(0, element.copies), element.dim - 1)
-        self.early = EarlyLoads(self.block, self.own_lines, start)
+        self.linear = LinearFields(self.block, linear, start)
+        self.early = EarlyLoads(self.block, self.own_lines, self.linear.end)
         self.block.reserve(self.early.end)
         self.kept: dict[object, str] = {}
         self.first_thread = 0
@@ -67,8 +71,9 @@ class _Blocks(Sweeps):
         element, depths = self.element, range(self.element.dim - 1)
         inward, physics, outward = [Code() for _ in depths], Code(), [Code() for _ in depths]
         self.early.start(inward[0])
+        self.linear.gather(inward[0])
         for depth in depths:
-            self._phase(inward[depth], element.inputs, depth)
+            self._phase(inward[depth], self.inputs, depth)
         self.early.finish(inward[-1])
         with self.block.items(physics, self.own_lines, element.direct) as item:
             self.along_x(physics, tuple(item[name] for name in self.directions[:-1]))
@@ -107,6 +112,7 @@ class _Blocks(Sweeps):
         key, P = self._offsets_key(stream), stream.P
         outputs = (s for s in self.element.outputs if targets(s) not in self.block.two_pass)
         reused = key in map(self._offsets_key, outputs) and stream.restriction.addressing == Addressing.OFFSETS
+        reused = reused and not stream.restriction.band
         if self.tuning.keeps_offsets and reused and stream.components == 1 and P <= LONGEST_UNROLLED:
             name = self.kept[key] = f"{stream.name}_offsets"
             self.block.private.append(f"{index_type(stream.restriction)} {name}[{P}]")
@@ -120,7 +126,7 @@ class _Blocks(Sweeps):
         return name and f"{name}[{at[0]}]"
 
     def _tiles(self, stream: Stream) -> Iterator[Tile]:
-        depths = range(1, self.element.dim)
+        depths = range(1, self.element.dim) if stream.is_output or stream in self.inputs else ()
         return ((self._shape(stream), tile_number(path[:depth])) for depth in depths for path in stream.paths)
 
     def _entry(self, stream: Stream, path: Path, c: Integer, at: Coordinates) -> str:
@@ -133,6 +139,8 @@ class _Blocks(Sweeps):
         return self.block.tile(index)
 
     def read(self, stream: Stream, path: Path, c: Integer, at: Coordinates) -> str:
+        if stream in self.linear.starts:
+            return self.linear.read(stream, path, c, at)
         if path:
             return self._entry(stream, path, c, at)
         return self.early.read(stream, c, at) or self.block.load(stream, c, at, self._kept_offset(stream, at))

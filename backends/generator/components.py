@@ -19,7 +19,7 @@ class Split:
 def split_components(plan: Plan) -> Split:
     whole = Split(1, plan.graph)
     counts = {field.port.restriction.components for field in plan.outputs if field.port}
-    if len(counts) > 1 or (copies := counts.pop()) == 1:
+    if plan.graph.opaque or len(counts) > 1 or (copies := counts.pop()) == 1:
         return whole
     builder = Builder(plan.graph.inputs, plan.graph.parameters)
     inputs = _by_field(plan.inputs, builder.inputs)

@@ -12,6 +12,7 @@ from ...interface.constants import EVAL_GRAD, EVAL_INTERP, EvalMode
 from ...interface.errors import CeedError
 from ...interface.plan import BasisPlan, Field, Plan, Port, RestrictionPlan
 from ..dialects.dialect import Dialect
+from . import opaque
 from .code import Code, Integer
 from .components import Split, split_components
 from .contraction import Contractions, Tables, nearly_equal
@@ -123,7 +124,9 @@ class Element:
     def functions(self) -> list[Function]:
         inputs, outputs = ([(use.name, use.size) for use in uses] for uses in (self.input_uses, self.output_uses))
         pointwise = pointwise_function(self.split.graph, inputs, outputs, self.dialect, self.plan.dtype)
-        return [*self.contractions.functions, pointwise]
+        taken, called = [function.name for function in self.contractions.functions], self.plan.graph.opaque
+        calls = [opaque.call_function(called, self.dialect, taken)] if called else []
+        return [*self.contractions.functions, *calls, pointwise]
 
     def at_point(
         self,
@@ -144,7 +147,8 @@ class Element:
 
         parameters = [self.dialect.broadcast(f"parameters[{i}]") for i in range(self.plan.graph.parameters)]
         inputs = [(use.name, values(use)) for use in self.input_uses]
-        call_pointwise(code, inputs, parameters, [(use.name, use.size) for use in self.output_uses])
+        outputs = [(use.name, use.size) for use in self.output_uses]
+        call_pointwise(code, inputs, parameters, outputs, opaque.leading_arguments(self.plan.graph.opaque))
         sums: dict[tuple[Stream, Path, int], list[str]] = {}
         for use in self.output_uses:
             assert use.stream
@@ -153,6 +157,13 @@ class Element:
                 sums.setdefault(place, []).append(f"{use.name}[{i}]")
         for place, terms in sums.items():
             put(*place, " + ".join(terms))
+
+
+def linear_streams(element: Element) -> list[Stream]:
+    """The passive inputs with two nodes a direction."""
+    written = {stream.restriction for stream in element.outputs}
+    wanted = element.Q > 2
+    return [s for s in element.inputs if wanted and s.P == 2 and not s.by_copy and s.restriction not in written]
 
 
 def flat(coordinates: Sequence[Integer], extent: int) -> Integer:

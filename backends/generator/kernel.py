@@ -27,6 +27,8 @@ class Function:
     name: str
     parameters: str
     body: Code
+    foreign: str = ""
+    """If there is any, text for the end of the module, which defines the function in place of `body`."""
 
 
 @dataclass

@@ -10,6 +10,7 @@ from .code import Code, Index, Integer
 from .element import IDENTITY, Element, Path, Stream, flat
 from .kernel import Argument, LanesKernel
 from .layout import lanes
+from .oriented import turn_tile
 from .signature import OperatorKernel, index_type, named, operator_arguments, targets, two_pass_outputs
 from .sweeps import Coordinates, Sweeps, Tile, share_tiles, tile_number
 
@@ -181,12 +182,14 @@ class _Lanes(Sweeps):
                     f"at[{lane}] < 0 ? 0 : " * restriction.masked + f"from[at[{lane}]]" for lane in range(self.lanes)
                 )
                 code(f"{self._entry(stream, (), c, (n,))} = (value){{{', '.join(loads)}}};", "at += LANES;")
+        turn_tile(code, stream, lambda c, n: self._entry(stream, (), c, (n,)))
 
     def _scatter(self, code: Code, stream: Stream) -> None:
         restriction, vector, every = stream.restriction, stream.vector, range(self.lanes)
         if restriction.addressing != Addressing.OFFSETS:
             self._by_strides(code, stream)
             return
+        turn_tile(code, stream, lambda c, n: self._entry(stream, (), c, (n,)))
         with code.loop("c", stream.components) as c:
             padded = Index("((elements + LANES - 1) / LANES * LANES)")
             table = (padded * stream.component(c, self.copy) + Index("first")) * restriction.nodes

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import count
+from typing import Any
 
 from ...interface.tracing.graph import Graph, Node
 from ..dialects.dialect import Dialect
+from . import opaque
 from .code import Code
 from .kernel import Function
 
@@ -18,7 +20,11 @@ def pointwise_function(
     """`pointwise(inputs..., parameter, outputs...)`. `parameter` is left out if the graph has none."""
     code, numbers = Code(), count()
 
-    def apply(operation: str, *operands: str) -> str:
+    def apply(operation: str, *operands: Any) -> str:
+        if operation == "result":
+            return f"{operands[1]}[{operands[0]}]"
+        if operation == "call":
+            return opaque.emit_call(code, f"t{next(numbers)}", operands[0], operands[1:])
         name, type = f"t{next(numbers)}", "truth" if Node(operation).is_truth else "value"
         code(f"const {type} {name} = {dialect.operation(operation, operands, dtype)};")
         return name
@@ -32,14 +38,19 @@ def pointwise_function(
     )
     code(*(f"{entry} = {result};" for entry, result in zip(entries(outputs), results)))
     declarations = [f"const value *{name}" for name, _ in (*inputs, *parameters)]
+    declarations[:0] = opaque.LEADING_PARAMETERS * bool(graph.opaque)
     return Function("pointwise", ", ".join(declarations + [f"value *{name}" for name, _ in outputs]), code)
 
 
 def call_pointwise(
-    code: Code, inputs: Sequence[tuple[str, Sequence[str]]], parameters: Sequence[str], outputs: Sequence[Array]
+    code: Code,
+    inputs: Sequence[tuple[str, Sequence[str]]],
+    parameters: Sequence[str],
+    outputs: Sequence[Array],
+    leading: Sequence[str] = (),
 ) -> None:
     """Fill the input arrays from expressions, declare the output arrays, and call."""
     filled = [*inputs, *[("parameter", parameters)] * bool(parameters)]
     code(*(f"const value {name}[{len(values)}] = {{{', '.join(values)}}};" for name, values in filled))
     code(*(f"value {name}[{size}];" for name, size in outputs))
-    code(f"pointwise({', '.join(name for name, _ in (*filled, *outputs))});")
+    code(f"pointwise({', '.join([*leading, *(name for name, _ in (*filled, *outputs))])});")

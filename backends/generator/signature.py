@@ -7,6 +7,7 @@ import numpy as np
 from ...interface.plan import Addressing, Port, RestrictionPlan
 from .element import Element, Stream
 from .kernel import Argument, Kernel
+from .opaque import ADDRESS
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class OperatorKernel:
     """The outputs with a two-pass scatter, by the name of their table of targets."""
     scratch: int = 0
     """Blocks: the reals of global memory that each block needs, because its tiles outgrew shared memory."""
+    clears: int | None = None
+    """Blocks: the output vector that the kernel is able to zero itself."""
 
 
 def named(restriction: RestrictionPlan, what: str) -> str:
@@ -40,13 +43,17 @@ def two_pass_outputs(element: Element) -> dict[str, Port]:
 
 
 def operator_arguments(element: Element, two_pass: dict[str, Port]) -> list[Argument]:
-    arguments = [Argument("elements", "index"), Argument("tables", "real", True), Argument("parameters", "real", True)]
+    arguments = [Argument("elements", "index"), Argument("tables", "real", True)]
+    calls = element.plan.graph.opaque is not None  # a C QFunction's context stands in for the parameters
+    arguments += [Argument("parameters", "real", True, calls), *[ADDRESS] * calls]
     for stream in element.streams:
         restriction, vector = stream.restriction, stream.vector
         table_type = "index" if restriction.wide else "int"
         arguments.append(Argument(vector, "real", True, stream.is_output))
         if stream.is_output:
             arguments.append(Argument(f"{vector}_adds", "index"))
+        if restriction.band:
+            arguments.append(Argument(named(restriction, "orientation"), "real", True))
         if targets(stream) in two_pass:
             arguments += [Argument(targets(stream), table_type, True), Argument(f"{vector}_slots", "real", True, True)]
         elif restriction.addressing == Addressing.OFFSETS:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .. import checks
+from .. import checks, views
 from ..action import Action, Binding
 from ..basis import Basis
 from ..constants import BASIS_NONE, ELEMRESTRICTION_NONE, EVAL_NONE, EVAL_WEIGHT, VECTOR_ACTIVE, VECTOR_NONE
-from ..context import Context
+from ..context import Context, Maker
 from ..errors import CeedError
 from ..qfunction import QField, QFunction
 from ..restriction import Restriction
@@ -25,6 +25,11 @@ class OperatorField:
     vector: Slot
 
     @property
+    def arguments(self) -> tuple[Any, Any, Slot]:
+        """As `set_field` took them."""
+        return self.restriction or ELEMRESTRICTION_NONE, self.basis or BASIS_NONE, self.vector
+
+    @property
     def points(self) -> int:
         if self.basis:
             return self.basis._plan.points
@@ -35,9 +40,11 @@ class OperatorField:
 class Operator(OperatorBase):
     """Eᵀ Bᵀ D B E. Make one with `Ceed.Operator`, then call `set_field` for each of the QFunction's fields."""
 
-    def __init__(self, context: Context, qf: QFunction) -> None:
-        super().__init__(context)
+    def __init__(self, ceed: Maker, qf: QFunction, dqf: Any = None, dqfT: Any = None) -> None:
+        super().__init__(Context.of(ceed))
         self._qfunction = checks.instance("qf", qf, QFunction)
+        if qf._traced().opaque:  # its context lies in one backend's memory
+            self._context.check_same_backend(f"the C QFunction {qf._name!r}", qf._context)
         self._graph = qf._traced()
         self._fields: dict[str, OperatorField] = {}
 
@@ -52,6 +59,25 @@ class Operator(OperatorBase):
             if other.declared is not field.declared:
                 _check_agreement(field, other)
         self._fields[fieldname] = field
+
+    def _heading(self) -> str:
+        return f"CeedOperator - {self._name or self._qfunction._name}"
+
+    def _view(self) -> list[str]:
+        def field_view(declared: QField) -> list[str]:
+            if (field := self._fields.get(declared.name)) is None:
+                return [*declared.view(""), "Not set"]
+            marks = {"No basis": BASIS_NONE, "Active vector": VECTOR_ACTIVE, "No vector": VECTOR_NONE}
+            return declared.view("") + [words for words, mark in marks.items() if mark in field.arguments]
+
+        qf, fields = self._qfunction, list(self._fields.values())
+        elements = next((field.restriction._map.elements for field in fields if field.restriction), 0)
+        return [
+            f"{elements} elements with {fields[0].points if fields else 0} quadrature points each",
+            views.counted(len(fields), "field"),
+            *views.fields("input", [field_view(declared) for declared in qf._inputs]),
+            *views.fields("output", [field_view(declared) for declared in qf._outputs]),
+        ]
 
     def _terms(self) -> Sequence[Term]:
         qf = self._qfunction

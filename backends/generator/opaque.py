@@ -1,0 +1,106 @@
+"""Calls of a C QFunction. Its source comes last in the module, so that its macros cannot reach the kernel."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from itertools import accumulate
+
+from ...interface.errors import CeedError
+from ...interface.tracing.opaque import OpaqueFunction
+from ..dialects.c import C
+from ..dialects.cuda import Cuda
+from ..dialects.dialect import Dialect
+from ..dialects.hip import Hip
+from .code import Code
+from .kernel import Argument, Function
+
+CALL = "ceedpy_call"
+ADDRESS = Argument("function", "index")
+"""Of a function that has no source."""
+LEADING_PARAMETERS = ["void *context", "int64 address"]
+
+_TYPES = ("real", "int64", "value", "unaligned", "truth", "word", "LANES", "tile", "coefficients", "pointwise")
+_MACROS = ("SPLAT", "SELECT", "LANEWISE")
+_STANDARD = "assert float inttypes limits math stdbool stddef stdint stdio stdlib string"
+_STANDARD_INCLUDE = re.compile(rf"^[ \t]*#[ \t]*include[ \t]*<c?({_STANDARD.replace(' ', '|')})(\.h)?>", re.MULTILINE)
+_PARAMETERS = "void *ceedpy_context, long long ceedpy_address, const real *ceedpy_x, real *ceedpy_y"
+
+
+def leading_arguments(function: OpaqueFunction | None) -> list[str]:
+    """What a kernel passes to `pointwise`, for its calls."""
+    return ["parameters", ADDRESS.name] if function else []
+
+
+def emit_call(code: Code, name: str, function: OpaqueFunction, operands: Sequence[str]) -> str:
+    """Declare the array `name`, and fill it with the results."""
+    code(f"const value {name}_x[] = {{{', '.join(operands) or '0'}}};", f"value {name}[{sum(function.outputs)}];")
+    code(f"{CALL}(context, address, (const real *){name}_x, (real *){name});")
+    return name
+
+
+def call_function(function: OpaqueFunction, dialect: Dialect, taken: Sequence[str]) -> Function:
+    """`ceedpy_call(context, address, x, y)`, on arrays of values. `taken` has the names of the other functions."""
+    on_host = type(dialect) is C
+    if not on_host and type(dialect) not in (Cuda, Hip):
+        raise CeedError(
+            f"the C QFunction {function.name!r} cannot run on this backend; use /cpu/self, /gpu/cuda or /gpu/hip, "
+            "or write it in Python"
+        )
+    if function.source is None and not on_host:
+        raise CeedError(f"on a GPU the C QFunction {function.name!r} needs its source, but {function.no_source}")
+    names = [*_TYPES, *taken]
+    lines = [f"enum {{ ceedpy_width = {'LANES' if on_host else 1} }};", *(f"#undef {name}" for name in _MACROS)]
+    lines += ["#define CEED_RUNNING_JIT_PASS", *[f"#define CEED_Q_VLA {function.vlength}"] * (not on_host), _header()]
+    if function.source is not None:
+        lines += [f"#define {name} ceedpy_own_{name}" for name in names]
+        lines += ["#pragma clang force_cuda_host_device begin"] * (type(dialect) is Hip)
+        lines += [function.source if on_host else _STANDARD_INCLUDE.sub("", function.source)]
+        lines += ["#pragma clang force_cuda_host_device end"] * (type(dialect) is Hip)
+    flatten = " __attribute__((flatten))" * on_host
+    lines += ['#line 1 "the call of the QFunction"', f"{dialect.inline}{flatten} void {CALL}("]
+    lines += [f"    {_PARAMETERS.replace('real', 'double')}) {{", *_call(function), "}", ""]
+    return Function(CALL, _PARAMETERS, Code(), "\n".join(lines))
+
+
+def _call(function: OpaqueFunction) -> list[str]:
+    """An array of values is already [component][point], unless `vlength` asks for more points.
+
+    An error gives NaN. One point must not spoil the others, which may be mere padding, so they are then tried apart.
+    """
+    pointer = "((int (*)(void *, CeedInt, const double *const *, double *const *))ceedpy_address)"
+    inputs, outputs = sum(function.inputs), sum(function.outputs)
+
+    def fields(array: str, sizes: Sequence[int]) -> str:
+        return ", ".join(f"{array} + {start} * @Q" for start in accumulate(sizes[:-1], initial=0))
+
+    def call(point: str) -> str:
+        return f"""\
+    double @in[{max(inputs, 1)} * @Q], @out[{outputs} * @Q];
+    const double *const @inputs[] = {{{fields("@in", function.inputs)}}};
+    double *const @outputs[] = {{{fields("@out", function.outputs)}}};
+    @copy(@in, @Q, @x{point}, {inputs});
+    for (int @i = 0; @i < {outputs} * @Q; @i++) @out[@i] = 0;
+    const int @status = {pointer if function.source is None else function.name}(@context, @Q, @inputs, @outputs);"""
+
+    text = f"""\
+  enum {{ @Q = (@width + {function.vlength - 1}) / {function.vlength} * {function.vlength} }};
+#define @copy(to, columns, from, step, rows) \\
+  for (int @c = 0; @c < rows; @c++) \\
+    for (int @i = 0; @i < columns; @i++) to[@c * columns + @i] = (from)[@c * @width + @i % step]
+  {{
+{call(", @width")}
+    for (int @c = 0; @c < {outputs}; @c++)
+      for (int @i = 0; @i < @width; @i++) @y[@c * @width + @i] = @out[@c * @Q + @i];
+    if (!@status) return;
+  }}
+  for (int @point = 0; @point < @width; @point++) {{
+{call(" + @point, 1")}
+    for (int @c = 0; @c < {outputs}; @c++) @y[@c * @width + @point] = @status ? NAN : @out[@c * @Q];
+  }}"""
+    return text.replace("@", "ceedpy_").splitlines()
+
+
+@cache
+def _header() -> str:
+    return files(__name__.partition(".")[0]).joinpath("include/ceed/types.h").read_text()

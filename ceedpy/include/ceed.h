@@ -1,0 +1,2 @@
+/* What a C QFunction needs. There is no library to link with. */
+#include "ceed/types.h"
