@@ -1,15 +1,19 @@
 """What every operator can do."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .. import checks
-from ..constants import REQUEST_IMMEDIATE
+from .. import checks, views
+from ..constants import MEM_DEVICE, MEM_HOST, REQUEST_IMMEDIATE
 from ..context import Context
 from ..errors import CeedError
-from ..vector import Vector
+from ..vector import Vector, usable_vector
+from . import linear
+from .draft import with_shape
 from .program import Program
 from .term import Term, identity_on
 
@@ -17,6 +21,7 @@ from .term import Term, identity_on
 class OperatorBase:
     """An operator is fixed from its first use on: its fields and parts can no longer change."""
 
+    ndim = 2
     __array_ufunc__ = None  # so that `array @ operator` is an error, not an array of objects
 
     def __init__(self, context: Context) -> None:
@@ -26,6 +31,15 @@ class OperatorBase:
 
     def __repr__(self) -> str:
         return f"<{self._title} on {self._context.backend.resource}>"
+
+    def __str__(self) -> str:
+        return views.text([self._heading(), *views.indented(self._view())])
+
+    def _heading(self) -> str:
+        return "CeedOperator" + f" - {self._name}" * bool(self._name)
+
+    def _view(self) -> list[str]:
+        return []
 
     def name(self, name: str) -> None:
         """Set the name that messages use."""
@@ -64,7 +78,9 @@ class OperatorBase:
             return v
         on_device = not memory.on_host and memory.is_native(x)
         x = x if on_device else checks.real_array("x", x)
-        columns = x.size if program.columns is None else program.columns
+        columns = (x.shape or (1,))[0] if program.columns is None else program.columns
+        if len(x.shape) == 2 and x.shape[0] == columns and x.shape[1] > 1:
+            return np.stack([self @ x[:, k] for k in range(x.shape[1])], axis=1)
         if tuple(x.shape) not in ((columns,), (columns, 1)):
             raise CeedError(f"x has shape {tuple(x.shape)}, but {self._title} has shape {self.shape}")
         u = Vector(self._context, columns)
@@ -77,6 +93,41 @@ class OperatorBase:
 
     def matvec(self, x: Any) -> Any:
         return self @ x
+
+    def rmatvec(self, x: Any) -> Any:
+        return self.T @ x
+
+    def __add__(self, other: "OperatorBase") -> "OperatorBase":
+        """The composite of the two."""
+        from .composite import sum_of
+
+        return sum_of(self, other)
+
+    def __radd__(self, other: Any) -> "OperatorBase":
+        """`sum` starts from 0."""
+        return self if isinstance(other, int) and other == 0 else self + other
+
+    @cached_property
+    def T(self) -> "OperatorBase":
+        """The transpose of a linear operator. It follows the same passive vectors and parameters."""
+        program = self._program()
+        terms = linear.transpose(self._linear_terms)
+        return self._derived(with_shape(self._context, terms, program.columns, program.rows))
+
+    def jacobian(self, u: Any) -> "OperatorBase":
+        """The derivative at `u`. It follows later changes to a Vector, and copies an array."""
+        program = self._program()
+        if program.terms and (program.rows is None or program.columns is None):
+            raise CeedError(f"a Jacobian needs an active input and output, but {self._title} has shape {self.shape}")
+        if not isinstance(u, Vector):
+            memory = self._context.backend.memory
+            on_device = not memory.on_host and memory.is_native(u)
+            array = u if on_device else checks.real_array("u", u)
+            u = Vector(self._context, math.prod(array.shape))
+            u.set_array(array, MEM_DEVICE if on_device else MEM_HOST)
+        if program.columns not in (None, len(usable_vector("u", u, self._context))):
+            raise CeedError(f"u has length {len(u)}, but {self._title} has shape {self.shape}")
+        return self._derived(linear.jacobian(program, u))
 
     def constrain(self, indices: Any) -> "OperatorBase":
         """This operator with the rows and columns of those unknowns replaced by the identity's."""
@@ -93,6 +144,27 @@ class OperatorBase:
         terms = [term.without(dropped) for term in program.terms]
         return DerivedOperator(self._context, [*terms, identity_on(self._context, dropped)])
 
+    def multigrid_create(self, p_mult_fine: Vector, rstr_coarse: Any, basis_coarse: Any) -> list[Any]:
+        """The coarse operator, the prolongation and the restriction. The two bases share their quadrature points."""
+        return self._level(p_mult_fine, rstr_coarse, basis_coarse, None)
+
+    def multigrid_create_tensor_h1(
+        self, p_mult_fine: Vector, rstr_coarse: Any, basis_coarse: Any, interp_C_to_F: Any
+    ) -> list[Any]:
+        """As `multigrid_create`, with the 1D table [fine node, coarse node] of two tensor bases."""
+        return self._level(p_mult_fine, rstr_coarse, basis_coarse, ("tensor", interp_C_to_F))
+
+    def multigrid_create_h1(
+        self, p_mult_fine: Vector, rstr_coarse: Any, basis_coarse: Any, interp_C_to_F: Any
+    ) -> list[Any]:
+        """As `multigrid_create`, with the whole element's table [fine node, coarse node]."""
+        return self._level(p_mult_fine, rstr_coarse, basis_coarse, ("whole", interp_C_to_F))
+
+    def _level(self, *arguments: Any) -> list[Any]:
+        from .multigrid import level  # it makes Operators, which derive from this class
+
+        return level(self, *arguments)
+
     def source(self) -> str:
         """The code that the backend runs."""
         return "\n".join(self._context.backend.source(term.action.plan) for term in self._program().terms)
@@ -100,6 +172,13 @@ class OperatorBase:
     @property
     def _title(self) -> str:
         return f"operator {self._name!r}" if self._name else "the operator"
+
+    @cached_property
+    def _linear_terms(self) -> Sequence[Term]:
+        return linear.linear_terms(self._program(), self._title)
+
+    def _derived(self, terms: Sequence[Term]) -> "OperatorBase":
+        return DerivedOperator(self._context, terms)
 
     def _check_changeable(self) -> None:
         if self._ready is not None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from .. import views
 from ..checks import describe
-from ..context import Context
+from ..context import Context, Maker
 from ..errors import CeedError
 from .base import OperatorBase
 from .term import Term
@@ -12,8 +13,8 @@ from .term import Term
 class CompositeOperator(OperatorBase):
     """The sum of its parts, which share the active vectors. Make one with `Ceed.CompositeOperator`."""
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
+    def __init__(self, ceed: Maker) -> None:
+        super().__init__(Context.of(ceed))
         self._parts: list[OperatorBase] = []
 
     def add_sub(self, subop: OperatorBase) -> None:
@@ -27,8 +28,27 @@ class CompositeOperator(OperatorBase):
             raise CeedError("a composite operator cannot be a part of itself")
         self._parts.append(subop)
 
+    def _heading(self) -> str:
+        return "Composite " + super()._heading()
+
+    def _view(self) -> list[str]:
+        lines = []
+        for number, part in enumerate(self._parts):
+            lines += [f"SubOperator {number}{f' - {part._name}' * bool(part._name)}:", *views.indented(part._view())]
+        return lines
+
     def _is_within(self, other: OperatorBase) -> bool:
         return other is self or (isinstance(other, CompositeOperator) and any(map(self._is_within, other._parts)))
 
     def _terms(self) -> Sequence[Term]:
         return [term for part in self._parts for term in part._program().terms]
+
+
+def sum_of(first: OperatorBase, second: OperatorBase) -> CompositeOperator:
+    """Composites are taken apart, so that a long chain of sums does not nest."""
+    result = CompositeOperator(first._context)
+    for operand in first, second:
+        result.add_sub(operand)
+    result.check()
+    result._parts = [p for op in result._parts for p in (op._parts if isinstance(op, CompositeOperator) else [op])]
+    return result

@@ -8,6 +8,7 @@ from ..constants import VECTOR_ACTIVE, VECTOR_NONE
 from ..context import Context
 from ..errors import CeedError
 from ..vector import Vector, usable_vector
+from .dependent import Dependent
 from .term import Slot, Term
 
 Use = tuple[Binding, Slot]
@@ -20,6 +21,7 @@ class Program:
         writes = [(b, term.outputs[b.vector]) for term in terms for b in term.action.outputs]
         self.columns, self.rows = _active_length("input", reads), _active_length("output", writes)
         self._passive_inputs, self._passive_outputs = _passive("input", reads), _passive("output", writes)
+        self._dependents = [vector for _, vector in self._passive_inputs if isinstance(vector, Dependent)]
         # The first term to write a vector overwrites it, and later ones add.
         self._adds: list[list[bool]] = []
         written: set[int] = set()
@@ -35,6 +37,8 @@ class Program:
             self.run(u, extra, add)
             v.axpy(1, extra)
             return
+        for vector in self._dependents:
+            vector.refresh()
         check_access(self._passive_inputs + reads, self._passive_outputs + writes)
         for term in self.terms:
             term.action.prepare()

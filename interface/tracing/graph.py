@@ -108,6 +108,10 @@ class Builder:
             self.nodes.append(node)
         return number
 
+    def new_input(self) -> int:
+        self.inputs.append(self._add(Node("input", value=len(self.inputs))))
+        return self.inputs[-1]
+
     def constant(self, value: float) -> int:
         return self._add(Node("constant", value=float(value).hex()))
 
