@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from .. import checks, views
-from ..constants import MEM_DEVICE, MEM_HOST, REQUEST_IMMEDIATE
+from ..constants import MEM_DEVICE, MEM_HOST, REQUEST_IMMEDIATE, VECTOR_NONE
 from ..context import Context
 from ..errors import CeedError
+from ..restriction import Restriction
 from ..vector import Vector, usable_vector
 from . import linear
+from .assembly import Assembly, pointwise_matrix
+from .diagonal import Blocks, diagonal_terms, point_blocks
 from .draft import with_shape
 from .program import Program
 from .term import Term, identity_on
@@ -129,6 +132,50 @@ class OperatorBase:
             raise CeedError(f"u has length {len(u)}, but {self._title} has shape {self.shape}")
         return self._derived(linear.jacobian(program, u))
 
+    def diagonal(self) -> Vector:
+        """The diagonal of a square, linear operator."""
+        d = Vector(self._context, self.shape[0])
+        self.linear_assemble_diagonal(d)
+        return d
+
+    def linear_assemble_diagonal(self, d: Vector, request: Any = REQUEST_IMMEDIATE) -> None:
+        self._run_into("d", self._diagonal, d, False)
+
+    def linear_assemble_add_diagonal(self, d: Vector, request: Any = REQUEST_IMMEDIATE) -> None:
+        self._run_into("d", self._diagonal, d, True)
+
+    def linear_assemble_point_block_diagonal(self, d: Vector, request: Any = REQUEST_IMMEDIATE) -> None:
+        """Overwrite `d` with the blocks that couple a node's components, as [node][component out][component in]."""
+        self._run_into("d", self._point_block_diagonal, d, False)
+
+    def linear_assemble_add_point_block_diagonal(self, d: Vector, request: Any = REQUEST_IMMEDIATE) -> None:
+        self._run_into("d", self._point_block_diagonal, d, True)
+
+    def assemble(self) -> Any:
+        """The matrix of a linear operator, as a SciPy CSR array with no stored zeros."""
+        from scipy.sparse import csr_array
+
+        values = Vector(self._context, self._assembly.count)
+        self.linear_assemble(values)
+        matrix = csr_array((values._storage.host(), self.linear_assemble_symbolic()), self.shape)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def linear_assemble_symbolic(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the column of each of `linear_assemble`'s values. Values in one place add."""
+        return self._assembly.pattern(self.shape)
+
+    def linear_assemble(self, values: Vector) -> None:
+        """Overwrite `values` with the matrix's, in the order of `linear_assemble_symbolic`."""
+        if len(usable_vector("values", values, self._context)) != (count := self._assembly.count):
+            raise CeedError(f"values has length {len(values)}, but the pattern of {self._title} has {count} entries")
+        self._assembly.fill(values)
+
+    def linear_assemble_qfunction(self) -> tuple[Vector, Restriction]:
+        """The QFunction's matrix at each point, as [element][active input][active output][point], and its layout."""
+        values, layout = pointwise_matrix(self._only_term("an assembled QFunction"))
+        return values, Restriction(self._context, layout)
+
     def constrain(self, indices: Any) -> "OperatorBase":
         """This operator with the rows and columns of those unknowns replaced by the identity's."""
         program = self._program()
@@ -176,6 +223,41 @@ class OperatorBase:
     @cached_property
     def _linear_terms(self) -> Sequence[Term]:
         return linear.linear_terms(self._program(), self._title)
+
+    @cached_property
+    def _assembly(self) -> Assembly:
+        return Assembly(self._linear_terms)
+
+    @cached_property
+    def _diagonal(self) -> Program:
+        return self._block_diagonal(Blocks(self.shape[0]))
+
+    @cached_property
+    def _point_block_diagonal(self) -> Program:
+        self._check_square("point blocks")
+        return self._block_diagonal(point_blocks(self._context, self._linear_terms, self.shape[0]))
+
+    def _block_diagonal(self, blocks: Blocks) -> Program:
+        self._check_square("a diagonal")
+        terms = diagonal_terms(self._linear_terms, blocks)
+        length = blocks.length * blocks.size if self._program().terms else None
+        return Program(self._context, with_shape(self._context, terms, length, None))
+
+    def _run_into(self, what: str, program: Program, result: Vector, add: bool) -> None:
+        if program.rows not in (None, len(usable_vector(what, result, self._context))):
+            raise CeedError(f"{what} has length {len(result)}, but {program.rows} is needed")
+        program.run(VECTOR_NONE, result, add)
+
+    def _check_square(self, what: str) -> None:
+        if self.shape[0] != self.shape[1]:
+            raise CeedError(f"only a square operator has {what}, but {self._title} has shape {self.shape}")
+
+    def _only_term(self, what: str) -> Term:
+        """Of a linear operator."""
+        if len(terms := self._program().terms) != 1:
+            raise CeedError(f"{self._title} is a sum or is constrained; take {what} of each plain part")
+        linear.linear_terms(self._program(), self._title)
+        return terms[0]
 
     def _derived(self, terms: Sequence[Term]) -> "OperatorBase":
         return DerivedOperator(self._context, terms)

@@ -19,6 +19,7 @@ class Dependent(Vector):
         self._parameters: Parameters | None = None
         self._fill: Callable[[Vector], None] | None = None
         self._stamp: list[int] | None = None
+        self._is_volatile = False
         self._lock = Lock()
 
     def follow(
@@ -37,20 +38,21 @@ class Dependent(Vector):
             action.run(sources, [target], [False])
 
         graph = action.plan.graph
-        has_parameters = graph.opaque or any(node.operation == "parameter" for node in graph.nodes)
+        self._is_volatile = graph.opaque is not None  # a C function can read anything
+        has_parameters = any(node.operation == "parameter" for node in graph.nodes)
         return self.follow(sources, fill, action.parameters if has_parameters else None)
 
     def refresh(self) -> None:
         with self._lock:
-            stamp, is_lent = [], False
+            stamp, is_volatile = [], self._is_volatile
             for source in self._sources:
                 if isinstance(source, Dependent):
                     source.refresh()
                 stamp.append(source._version)
-                is_lent |= source._changes_unseen
+                is_volatile |= source._changes_unseen
             if self._parameters is not None:
                 stamp.append(self._parameters._version)
-            if is_lent or stamp != self._stamp:
+            if is_volatile or stamp != self._stamp:
                 assert self._fill
                 self._stamp = None
                 self._fill(self)

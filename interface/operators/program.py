@@ -49,6 +49,14 @@ class Program:
         if self.rows is None and not add and v is not VECTOR_NONE and not self._uses(v):
             v.set_value(0)
 
+    def check_passive(self, v: Vector) -> None:
+        """Raise now whatever would stop a run that leads to a change of `v`."""
+        for vector in self._dependents:
+            vector.refresh()
+        check_access(self._passive_inputs, [("the result", v)])
+        for term in self.terms:
+            term.action.prepare()
+
     def _active(self, what: str, value: Any, length: int | None) -> list[Named]:
         if length is None:
             if value is not VECTOR_NONE and what == "v":
