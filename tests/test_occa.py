@@ -13,8 +13,7 @@ from oracle import assert_close, helmholtz, lagrange, scrambled, vector
 import ceedpy
 from ceedpy import MEM_DEVICE, USE_POINTER, BackendUnavailableError, CeedError
 from ceedpy.backends.compilers.hip import hip_compiler
-from ceedpy.backends.compilers.okl import gpu_target
-from ceedpy.backends.dialects.okl import Okl
+from ceedpy.backends.compilers.okl import OklCompiler, gpu_target
 from ceedpy.backends.generated import operator_kernel
 from ceedpy.backends.generator.kernel import BlocksKernel
 from ceedpy.backends.options import Options
@@ -103,8 +102,8 @@ def test_the_okl_translates_to_hip_that_compiles_for_gfx90a(resource, case, tmp_
     operator = Problem(ceed, case).operator
     monkeypatch.setattr(ceed._context.backend, "source", lambda plan: plans.append(plan) or "")
     operator.source()
-    dialect, folder = Okl("HIP"), Path(os.environ["OCCA_DIR"])
-    (tmp_path / "kernel.okl").write_text(dialect.render(operator_kernel(*plans, gpu_target("gfx90a"), dialect).kernel))
+    okl, folder = OklCompiler("HIP", gpu_target("gfx90a")), Path(os.environ["OCCA_DIR"])
+    (tmp_path / "kernel.okl").write_text(okl.dialect.render(operator_kernel(*plans, okl.target, okl.dialect).kernel))
     libraries = os.pathsep.join([str(folder / "lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])])
     source = subprocess.check_output(
         [folder / "bin" / "occa", "translate", "--mode", "HIP", tmp_path / "kernel.okl"],

@@ -3,14 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
+from ..dialects.cuda import Cuda
 from ..dialects.dialect import Dialect
-from ..dialects.okl import Okl
+from ..dialects.hip import Hip
+from ..dialects.okl import CudaOkl, GpuOkl, Okl
 from ..generator.kernel import BlocksKernel
 from ..target import Target
 from .cuda import cuda_target
 from .hip import hip_target
 
 HOST_TARGET = Target("occa-host", "blocks", threads=256, atomics=False)  # OCCA 1 has 256 of each @exclusive
+_GPU_DIALECTS = {"CUDA": CudaOkl("CUDA", Cuda()), "HIP": GpuOkl("HIP", Hip())}
 
 
 def gpu_target(arch: str) -> Target:
@@ -20,7 +23,8 @@ def gpu_target(arch: str) -> Target:
 
 def build_properties(mode: str, target: Target, kernel: BlocksKernel) -> dict[str, Any]:
     if mode == "CUDA":  # OKL's launch bounds leave out the number of blocks
-        return {"compiler_flags": f"-O3 -Xptxas --minnctapersm={kernel.resident_blocks}"}
+        bound = f"-Xptxas --minnctapersm={kernel.resident_blocks}"
+        return {"compiler_flags": f"-O3 -w {bound} --pre-include cuda_pipeline_primitives.h"}
     if mode == "HIP":
         return {"compiler_flags": "-O3" + " -munsafe-fp-atomics" * target.name.startswith("gfx")}
     return {} if mode == "OpenCL" else {"serial": {"include_std": True}}
@@ -33,7 +37,7 @@ class OklCompiler:
 
     def __init__(self, mode: str, target: Target) -> None:
         self.target = target
-        self.dialect: Dialect = Okl(mode)
+        self.dialect: Dialect = _GPU_DIALECTS.get(mode) or Okl(mode)
 
     def compile(self, source: str) -> bytes:
         return source.encode()

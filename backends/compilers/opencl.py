@@ -1,24 +1,28 @@
 """An OpenCL driver's compiler. Unlike the others, it needs its device. A module is the driver's program binary."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
 
 from ...interface.errors import CeedError
 from ..dialects.dialect import Dialect
-from ..dialects.opencl import ENABLE_FLOAT64, OpenCl
+from ..dialects.opencl import ENABLE_FLOAT64, NvidiaOpenCl, OpenCl
 from ..runtimes.opencl_queue import Queue
 from . import external
+from .cuda import cuda_target
 
 
 class OpenClCompiler:
     def __init__(self, queue: Queue) -> None:
         self._queue, handle = queue, queue.handle
-        # Compute capability 6 brought atomic addition of float64.
-        ptx = "cl_nv_device_attribute_query" in queue.device.extensions and handle.platform.vendor.startswith("NVIDIA")
-        self.dialect: Dialect = OpenCl(ptx and handle.compute_capability_major_nv >= 6)
+        self.dialect: Dialect = OpenCl()
         self.target = queue.device.target()
+        if handle.platform.vendor.startswith("NVIDIA"):
+            native = cuda_target(f"sm_{handle.compute_capability_major_nv}{handle.compute_capability_minor_nv}")
+            self.dialect = NvidiaOpenCl() if native.atomics else self.dialect
+            self.target = replace(self.target, async_copies=native.async_copies)
         divides_exactly = handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         self._flags = ["-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * bool(divides_exactly)]
         self.identity = " ".join([handle.platform.version, handle.version, handle.driver_version, *self._flags])
@@ -28,10 +32,16 @@ class OpenClCompiler:
         if source.startswith(ENABLE_FLOAT64) and not queue.device.has_float64:
             raise CeedError(queue.device.no_float64())
         with queue:
-            return bytes(self.build(cl.Program(queue.context, source)).binaries[0])
+            return bytes(self._build(cl.Program(queue.context, source)).binaries[0])
 
-    def build(self, program: Any) -> Any:
-        """A program that was made from a binary has to be built too."""
+    def link(self, module: bytes, resident_blocks: int) -> Any:
+        """A program from its binary, which takes no compiler of OpenCL C."""
+        if isinstance(self.dialect, NvidiaOpenCl) and module.startswith(b"//"):
+            # The binary is PTX, which unlike OpenCL C can ask for registers to be left for several blocks.
+            module = module.replace(b".reqntid", b".minnctapersm %d\n.reqntid" % resident_blocks)
+        return self._build(cl.Program(self._queue.context, [self._queue.handle], [module]))
+
+    def _build(self, program: Any) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", cl.CompilerWarning)  # given for any output at all

@@ -11,10 +11,9 @@ _BARE_NAME = re.compile(r"(?<=[{ ])[A-Za-z_]\w*(?=[,}])")
 
 
 class Okl(Dialect):
-    """The kernel takes the number of blocks before its own arguments.
+    """The kernel takes the number of blocks before its own arguments. `mode` is OCCA's."""
 
-    OCCA hands calls that it does not know to the compiler of its `mode`, which so decides a few spellings.
-    """
+    inner = "@inner"
 
     def __init__(self, mode: str) -> None:
         self._mode = mode
@@ -40,7 +39,7 @@ class Okl(Dialect):
         body += [f"@exclusive {declaration};" for declaration in kernel.private]
         for number, phase in enumerate(kernel.phases):
             body += [self._barrier(kernel)] * (number > 0)
-            body += [f"for (int thread = 0; thread < {kernel.threads}; ++thread; @inner) {{"]
+            body += [f"for (int thread = 0; thread < {kernel.threads}; ++thread; {self.inner}) {{"]
             body += [*indented(["const int64 block = group;", *phase.lines]), "}"]
         blocks = ["for (int group = 0; group < groups; ++group; @outer) {", *indented(body), "}"]
         arguments = ",\n    ".join(["const int groups", *map(self.declaration, kernel.arguments)])
@@ -50,6 +49,32 @@ class Okl(Dialect):
         """OCCA adds one only where it sees the tile used, and in OpenCL none that covers a tile in global memory."""
         return "barrier(CLK_GLOBAL_MEM_FENCE);" if self._mode == "OpenCL" and not kernel.shared else "@barrier();"
 
+
+class GpuOkl(Okl):
+    """For the CUDA and HIP modes, whose compilers get the calls that OCCA does not know.
+
+    That is how to add atomically, since OKL's own @atomic is not in every version or mode.
+    """
+
+    def __init__(self, mode: str, native: Dialect) -> None:
+        super().__init__(mode)
+        self._native = native
+        self.constant_space = native.constant_space and "const"  # OCCA makes it __constant__
+
     def atomic_add(self, entry: str, value: str) -> str:
-        """Only for CUDA and HIP. OKL's own @atomic is silently dropped in some modes."""
-        return f"atomicAdd(&{entry}, {value});"
+        return self._native.atomic_add(entry, value)
+
+
+class CudaOkl(GpuOkl):
+    """OCCA cannot parse PTX, so copies go through cuda_pipeline_primitives.h, and nothing is prefetched."""
+
+    inner = "@inner @nobarrier"  # there is one after each phase already
+
+    def load_once(self, entry: str) -> str:
+        return self._native.load_once(entry)
+
+    def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
+        return f"__pipeline_memcpy_async(&{shared}, &{entry}, {itemsize});"
+
+    def finish_copies(self) -> str:
+        return "__pipeline_commit(); __pipeline_wait_prior(0);"

@@ -14,15 +14,18 @@ static inline void add_atomically(__global real *entry, real addend) {{
     found = {exchange}(word, expected, as_{bits}(as_{real}(expected) + addend));
   }} while (found != expected);
 }}"""
-_ADD_IN_PTX = """\
+_IN_PTX = """\
 static inline void add_atomically(__global real *entry, real addend) {{
   asm volatile("red.global.add.{type} [%0], %1;" : : "l"(entry), "{register}"(addend));
+}}
+static inline real load_once(__global const real *entry) {{
+  real found;
+  asm("ld.global.cs.{type} %0, [%1];" : "={register}"(found) : "l"(entry));
+  return found;
 }}"""
 
 
 class OpenCl(BarrierDialect):
-    """OpenCL cannot add reals atomically. NVIDIA's compiler takes `ptx` that does; others compare and exchange."""
-
     int64 = "long"
     inline = "static inline __attribute__((always_inline))"
     restrict = "restrict"
@@ -32,21 +35,18 @@ class OpenCl(BarrierDialect):
     block_number = "get_group_id(0)"
     thread_number = "get_local_id(0)"
 
-    def __init__(self, ptx: bool = False) -> None:
-        self._ptx = ptx
-
     def preamble(self, kernel: Kernel) -> list[str]:
+        return [*[ENABLE_FLOAT64] * (kernel.dtype == "float64"), *super().preamble(kernel), *self.helpers(kernel)]
+
+    def helpers(self, kernel: Kernel) -> list[str]:
+        """OpenCL cannot add reals atomically, and not every device can even exchange them."""
         assert isinstance(kernel, BlocksKernel)
-        is_double = kernel.dtype == "float64"
-        lines = [ENABLE_FLOAT64] * is_double + super().preamble(kernel)
         if not any("add_atomically(" in line for phase in kernel.phases for line in phase.lines):
-            return lines
-        if self._ptx:
-            return [*lines, _ADD_IN_PTX.format(type="f64" if is_double else "f32", register="d" if is_double else "f")]
-        if is_double:
-            add = _ADD_BY_EXCHANGE.format(real="double", bits="long", exchange="atom_cmpxchg")
-            return [*lines, "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable", add]
-        return [*lines, _ADD_BY_EXCHANGE.format(real="float", bits="int", exchange="atomic_cmpxchg")]
+            return []
+        if kernel.dtype == "float32":
+            return [_ADD_BY_EXCHANGE.format(real="float", bits="int", exchange="atomic_cmpxchg")]
+        add = _ADD_BY_EXCHANGE.format(real="double", bits="long", exchange="atom_cmpxchg")
+        return ["#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable", add]
 
     def heading(self, kernel: BlocksKernel) -> str:
         return f"__kernel __attribute__((reqd_work_group_size({kernel.threads}, 1, 1))) void"
@@ -56,3 +56,24 @@ class OpenCl(BarrierDialect):
 
     def atomic_add(self, entry: str, value: str) -> str:
         return f"add_atomically(&{entry}, {value});"
+
+
+class NvidiaOpenCl(OpenCl):
+    """NVIDIA's compiler takes PTX for what OpenCL cannot say."""
+
+    def helpers(self, kernel: Kernel) -> list[str]:
+        type, register = ("f64", "d") if kernel.dtype == "float64" else ("f32", "f")
+        return [_IN_PTX.format(type=type, register=register)]
+
+    def load_once(self, entry: str) -> str:
+        return f"load_once(&{entry})"
+
+    def prefetch(self, entry: str) -> str:
+        return f'asm volatile("prefetch.global.L2 [%0];" : : "l"(&{entry}));'
+
+    def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
+        addresses = f'"r"((uint)(size_t)&{shared}), "l"(&{entry})'
+        return f'asm volatile("cp.async.ca.shared.global [%0], [%1], {itemsize};" : : {addresses});'
+
+    def finish_copies(self) -> str:
+        return 'asm volatile("cp.async.wait_all;" : : : "memory");'

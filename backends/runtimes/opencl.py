@@ -38,7 +38,7 @@ class OpenClRuntime:
         assert isinstance(kernel, BlocksKernel)
         queue, threads = self._queue, kernel.threads
         with queue:
-            function = cl.Kernel(self._driver.build(cl.Program(queue.context, [queue.handle], [module])), ENTRY)
+            function = cl.Kernel(self._driver.link(module, kernel.resident_blocks), ENTRY)
         real = np.dtype(kernel.dtype).type
         scalar_types = [real if argument.type == "real" else np.int64 for argument in kernel.arguments]
         arguments_in_use = Lock()  # they are the kernel object's own until it has been queued
