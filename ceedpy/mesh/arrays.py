@@ -28,8 +28,6 @@ def from_arrays(points: Any, cells: Any, boundaries: Any, regions: Any) -> Parts
             count += len(nodes)
     if not blocks:
         raise CeedError("a mesh needs at least one cell")
-    if len({block.cell.dim for block in blocks}) > 1 or len({block.cell.base for block in blocks}) > 1:
-        raise CeedError(f"only triangles and quadrilaterals can be mixed, not {[b.cell.name for b in blocks]}")
     parts = from_foreign(points, blocks, "vtk")
     width = len(blocks[0].cell.base.vertices)
     for label, given in _labelled("boundaries", boundaries):

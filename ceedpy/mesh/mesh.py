@@ -24,7 +24,7 @@ class Mesh:
     """
 
     def __init__(self, points: Any, cells: Any, *, boundaries: Any = None, regions: Any = None) -> None:
-        self._build(arrays.from_arrays(points, cells, boundaries, regions))
+        self._build(arrays.from_arrays(points, cells, boundaries, regions), strict=True)
 
     @classmethod
     def box(cls, shape: Any, cell: str | None = None, periodic: Any = False) -> "Mesh":
@@ -39,7 +39,7 @@ class Mesh:
         if not isinstance(path, str | os.PathLike):
             raise CeedError(f"path must be a file's name, not {checks.describe(path)}")
         try:
-            return cls._of(readers.read(path))
+            return cls._of(readers.read(path), strict=False)
         except CeedError as error:
             raise CeedError(f"cannot read {os.fspath(path)}: {error}") from error
 
@@ -56,7 +56,7 @@ class Mesh:
         """A new mesh with each point moved to `function(x)`, where x is (dimension, n). `degree` curves its cells."""
         old = self._parts
         degree = old.degree if degree is None else checks.integer("degree", degree, 1, 16)
-        tables, count = Topology(self._topology.cells, self._topology.vertices, ()).number_nodes(degree)
+        tables, count = self._topology.unglued().number_nodes(degree)
         points, renamed = np.empty((count, old.points.shape[1])), np.full(len(old.points), -1)
         for (cell, nodes, _), vertices, table in zip(old.blocks, self._topology.vertices, tables):
             points[table] = elements.tabulate(cell, old.degree, elements.nodes(cell, degree))[0] @ old.points[nodes]
@@ -100,12 +100,13 @@ class Mesh:
         return f"<Mesh of {cells} cells of degree {parts.degree} in {parts.points.shape[1]}D, {groups}>"
 
     @classmethod
-    def _of(cls, parts: Parts) -> "Mesh":
+    def _of(cls, parts: Parts, strict: bool = True) -> "Mesh":
         mesh = cls.__new__(cls)
-        mesh._build(parts)
+        mesh._build(parts, strict)
         return mesh
 
-    def _build(self, parts: Parts) -> None:
+    def _build(self, parts: Parts, strict: bool) -> None:
+        """A file may have facets of cells that were not saved. Unless `strict`, they are left out."""
         parts = _in_local_order(_without_unused_axes(parts))
         self._topology = Topology([block.cell for block in parts.blocks], parts.vertices, parts.periodic)
         orientation.check_no_folds(parts, self._topology)
@@ -115,10 +116,10 @@ class Mesh:
             found = self._topology.find_sides(np.concatenate(list(parts.boundaries.values())))
             ends = np.cumsum([len(facets) for facets in parts.boundaries.values()])
             for (label, facets), sides in zip(parts.boundaries.items(), np.split(found, ends[:-1])):
-                for facet in facets[sides < 0][:1]:
-                    centre = ", ".join(f"{x:.4g}" for x in parts.points[facet].mean(0))
-                    raise CeedError(f"boundary {label!r} has a facet at ({centre}) that belongs to no cell")
-                self._boundaries[label] = np.unique(sides)
+                for facet in facets[sides < 0][:1] if strict else ():
+                    raise CeedError(f"boundary {label!r} has the facet {facet.tolist()}, which belongs to no cell")
+                if strict or (sides >= 0).any():
+                    self._boundaries[label] = np.unique(sides[sides >= 0])
 
     def _sides(self, boundary: Any) -> np.ndarray:
         """The sorted sides of a boundary, or of a list of them. A facet between two cells counts once."""

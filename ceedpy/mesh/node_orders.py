@@ -25,7 +25,9 @@ _VTK = _GMSH | {
     HEXAHEDRON: "01 12 32 03 45 56 76 47 04 15 26 37 0374 1265 0154 3267 0123 4567 01234567",
 }
 _EXODUS = _VTK | {HEXAHEDRON: "01 12 23 30 04 15 26 37 45 56 67 74 01234567 0123 4567 0374 1265 0154 3267"}
-ORDERS = {"gmsh": _GMSH, "vtk": _VTK, "exodus": _EXODUS}
+_VTU = _VTK | {HEXAHEDRON: _VTK[HEXAHEDRON].replace("26 37", "37 26")}
+"""Lagrange cells in VTU files before version 2.1, the only ones that meshio reads and writes."""
+ORDERS = {"gmsh": _GMSH, "vtk": _VTK, "vtu": _VTU, "exodus": _EXODUS}
 
 HIGHEST_DEGREE = 10
 _SERENDIPITY = {(QUADRILATERAL, 8), (HEXAHEDRON, 20)}
@@ -54,7 +56,7 @@ def _inside(order: str, owner: Cell, vertices: np.ndarray, degree: int) -> np.nd
     if inner < 0:
         return np.zeros((0, owner.dim), int)
     # Nodes inside are ordered as a smaller cell's are, except that VTK's tensor cells, and all lines, go row by row.
-    by_rows = cell is LINE or (cell.is_tensor and order == "vtk")
+    by_rows = cell is LINE or (cell.is_tensor and order != "gmsh")
     within = 1 + (lattice(cell, inner) if by_rows else positions(order, cell, inner))
     ours = vertices[_VERTICES.get(cell, slice(None))]
     axes = ours[[2**axis if cell.is_tensor else axis + 1 for axis in range(cell.dim)]] - ours[0]

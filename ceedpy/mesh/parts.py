@@ -56,6 +56,9 @@ def mapped(points: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarr
 
 def from_foreign(points: np.ndarray, blocks: Sequence[Block], order: str) -> Parts:
     """Parts from cells with equispaced nodes in one of `node_orders.ORDERS`. Blocks of a kind have to be adjacent."""
+    if len({block.cell.base for block in blocks}) > 1:
+        kinds = " and ".join(sorted({block.cell.name for block in blocks}))
+        raise CeedError(f"only triangles and quadrilaterals can be mixed, but there are {kinds} cells")
     degrees = {_checked_degree(block, len(points)) for block in blocks}
     if len(degrees) > 1:
         raise CeedError(f"all cells must have one order, but there are cells of the orders {sorted(degrees)}")

@@ -21,7 +21,7 @@ def children(cell: Cell) -> np.ndarray:
 def refined(parts: Parts, topology: Topology, boundaries: dict[Label, np.ndarray]) -> Parts:
     """`boundaries` are sides of the topology."""
     degree, fine = parts.degree, 2 * parts.degree
-    tables, count = Topology(topology.cells, topology.vertices, ()).number_nodes(fine)
+    tables, count = topology.unglued().number_nodes(fine)
     points, blocks = np.empty((count, parts.points.shape[1])), []
     for (cell, nodes, _), table in zip(parts.blocks, tables):
         if cell is TETRAHEDRON:

@@ -40,6 +40,10 @@ class Topology:
             self._entities[dim] = Entities(int(numbers.max()) + 1, by_block(numbers), by_block(orientations))
         return self._entities[dim]
 
+    def unglued(self) -> "Topology":
+        """With the two ends of each periodic direction apart, as coordinates have them."""
+        return Topology(self.cells, self.vertices, ()) if self.periodic else self
+
     def glued(self, rows: np.ndarray) -> np.ndarray:
         """Entities, with those on a periodic side replaced by their images. Moving whole entities, and not single
         vertices, keeps the edges of a box that is only one or two cells wide apart."""

@@ -1,0 +1,92 @@
+"""VTK, XDMF, Abaqus, MED and the other formats, through meshio."""
+
+import contextlib
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...interface.errors import CeedError
+from ..cells import HEXAHEDRON, LINE, POINT, QUADRILATERAL, TETRAHEDRON, TRIANGLE
+from ..parts import Label, Parts
+from .batches import SUPPORTED, Batch, assemble, by_value
+
+LAGRANGE = {
+    LINE: "VTK_LAGRANGE_CURVE",
+    TRIANGLE: "VTK_LAGRANGE_TRIANGLE",
+    QUADRILATERAL: "VTK_LAGRANGE_QUADRILATERAL",
+    TETRAHEDRON: "VTK_LAGRANGE_TETRAHEDRON",
+    HEXAHEDRON: "VTK_LAGRANGE_HEXAHEDRON",
+}
+_NAMES = {
+    POINT: "vertex",
+    LINE: "line line3",
+    TRIANGLE: "triangle triangle6",
+    QUADRILATERAL: "quad quad8 quad9",
+    TETRAHEDRON: "tetra tetra10",
+    HEXAHEDRON: "hexahedron hexahedron20 hexahedron27",
+}
+_CELLS = {name: cell for table in (_NAMES, LAGRANGE) for cell, names in table.items() for name in names.split()}
+_TAGS = re.compile(r"gmsh:physical|\w+:(ref|tag|material|index)|cell_tags|CellEntityIds|MaterialIDs")
+"""The cell data in which formats and their writers keep the numbers of boundaries and regions."""
+
+
+def read(path: Path) -> Parts:
+    mesh, form = _quietly(path)
+    batches, start = [], 0
+    for place, block in enumerate(mesh.cells):
+        if block.type not in _CELLS:
+            raise CeedError(f"it has cells of type {block.type!r}, which are not supported; {SUPPORTED}")
+        nodes = np.asarray(block.data)
+        if nodes.size and (nodes.ndim != 2 or nodes.dtype.kind not in "iu"):
+            raise CeedError(f"its {block.type} cells are damaged")
+        numbers = start + np.arange(len(nodes))
+        batches.append(Batch(_CELLS[block.type], nodes.astype(np.int64), numbers, _groups(mesh, place)))
+        start += len(nodes)
+    if mesh.points.ndim != 2 or not 1 <= mesh.points.shape[1] <= 3:
+        raise CeedError("it has no points")
+    is_lagrange = any(block.type == LAGRANGE[HEXAHEDRON] for block in mesh.cells)
+    return assemble(mesh.points, batches, "vtu" if is_lagrange and form == "vtu" else "vtk")
+
+
+def _quietly(path: Path) -> tuple[Any, str]:
+    """meshio's mesh, and the name of its format. `meshio.read` itself would print, and exit on a bad file."""
+    import meshio
+
+    known = meshio.extension_to_filetypes
+    suffix = max((suffix for suffix in known if path.name.lower().endswith(suffix)), key=len, default=None)
+    forms = [form for form in known.get(suffix, []) if form != "gmsh" and form in meshio._helpers.reader_map]
+    if not forms:
+        raise CeedError(f"its suffix names no format that can be read; some that do: {', '.join(sorted(known))}")
+    form, said = forms[0], io.StringIO()
+    try:
+        with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            mesh = meshio._helpers.reader_map[form](str(path))
+    except ImportError as error:
+        raise CeedError(f"its format needs one more package: pip install {error.name}") from error
+    except (Exception, SystemExit) as error:
+        expected = "a Gmsh or ANSYS file" if suffix == ".msh" else f"a valid {form} file"
+        raise CeedError(f"it is truncated, or not {expected} ({type(error).__name__}: {error})") from error
+    if "cannot handle" in " ".join(said.getvalue().split()):
+        raise CeedError(f"it has cells of a type that is not supported; {SUPPORTED}")
+    return mesh, form
+
+
+def _groups(mesh: Any, place: int) -> dict[Label, np.ndarray]:
+    groups: dict[Label, list[np.ndarray]] = {}
+    tags = next((np.ravel(data[place]) for name, data in mesh.cell_data.items() if _TAGS.fullmatch(name)), None)
+    if tags is not None and len(tags) == len(mesh.cells[place]) and np.isfinite(tags).all():
+        for tag, rows in by_value(tags):
+            for label in [tag, *getattr(mesh, "cell_tags", {}).get(tag, [])]:
+                groups.setdefault(label, []).append(rows)
+    for name, members in mesh.cell_sets.items():
+        if place < len(members) and members[place] is not None and len(members[place]):
+            rows = np.asarray(members[place], np.int64)
+            if rows.ndim != 1 or rows.min() < 0 or rows.max() >= len(mesh.cells[place]):
+                raise CeedError(f"its set {name!r} names a cell that it does not have")
+            groups.setdefault(name, []).append(rows)
+    return {label: np.concatenate(rows) for label, rows in groups.items()}

@@ -1,0 +1,67 @@
+"""Output for ParaView: a VTU file with Lagrange cells."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+import meshio
+import numpy as np
+
+from ..interface import checks
+from ..interface.errors import CeedError
+from ..mesh import elements, node_orders
+from ..mesh.cells import place
+from ..mesh.mesh import Mesh
+from ..mesh.parts import mapped, pieces
+from ..mesh.readers.other import LAGRANGE
+from .layout import Field, Layout
+from .nodal import geometry_layout
+
+
+def write(name: Any, mesh: Mesh, layout: Layout, fields: Mapping[str, Field]) -> None:
+    if not isinstance(name, str | os.PathLike) or Path(name).suffix.lower() != ".vtu":
+        raise CeedError(f"the file's name must end in .vtu, but it is {checks.describe(name)}")
+    for field in fields:
+        if not field or not field.isprintable():
+            raise CeedError(f"a field's name must be printable text, not {field!r}")
+    geometry, topology = geometry_layout(mesh), mesh._topology
+    degree = max(geometry.degree, layout.degree, *(field.layout.degree for field in fields.values()))
+    tables, count = topology.unglued().number_nodes(degree)
+
+    def resampled(source: Layout, values: np.ndarray) -> np.ndarray:
+        """At VTK's equispaced nodes. It takes only three components for a vector."""
+        result = np.zeros((count, 3 if source.components == 2 or source is geometry else source.components))
+        for cell, nodes, table in zip(topology.cells, source.tables, tables):
+            shapes = elements.tabulate(cell, source.degree, elements.nodes(cell, degree, equispaced=True))[0]
+            for piece in pieces(*table.shape):
+                result[table[piece], : source.components] = np.moveaxis(mapped(values, nodes[piece], shapes), 0, 2)
+        return result[:, 0] if result.shape[1] == 1 else result
+
+    cells = [
+        (LAGRANGE[cell], table[:, place(cell, degree, node_orders.positions("vtu", cell, degree))].astype(np.int64))
+        for cell, table in zip(topology.cells, tables)
+    ]
+    data = {
+        _attribute(field): resampled(source, np.asarray(vector).reshape(source.components, -1).T)
+        for field, (source, vector) in fields.items()
+    }
+    _save(Path(name), meshio.Mesh(resampled(geometry, mesh._parts.points), cells, point_data=data))
+
+
+def _attribute(text: str) -> str:
+    """meshio writes names as they are, in the locale's encoding."""
+    return escape(text, {'"': "&quot;"}).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def _save(path: Path, grid: Any) -> None:
+    """A failure leaves an older file as it was."""
+    try:
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            meshio.vtu.write(Path(folder, "new.vtu"), grid, header_type="UInt64")
+            Path(folder, "new.vtu").replace(target)
+    except OSError as error:
+        raise CeedError(f"cannot write {path}: {error.strerror}") from error
