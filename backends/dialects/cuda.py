@@ -7,6 +7,7 @@ from .dialect import BarrierDialect
 class Cuda(BarrierDialect):
     inline = "static __device__ __forceinline__"
     constant_space: str | None = "__constant__"  # a float64 literal takes two instructions each time
+    speaks_ptx = True
     barrier = "__syncthreads();"
     block_number = "blockIdx.x"
     thread_number = "threadIdx.x"
@@ -29,6 +30,13 @@ class Cuda(BarrierDialect):
 
     def finish_copies(self) -> str:
         return 'asm volatile("cp.async.wait_all;" ::: "memory");'
+
+    def count_up(self, counter: str) -> str:
+        return f'asm volatile("red.release.gpu.add.s32 [%0], 1;" :: "l"(&{counter}) : "memory");'
+
+    def await_count(self, counter: str, count: str) -> str:
+        load = f'asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(seen) : "l"(&{counter}) : "memory");'
+        return f"for (int seen = -1; seen < {count};) {load}"
 
     def atomic_add(self, entry: str, value: str) -> str:
         return f"atomicAdd(&{entry}, {value});"

@@ -34,6 +34,8 @@ class Dialect:
     global_space = ""
     constant_space: str | None = None
     """Where coefficients are cheaper to read than as literals."""
+    speaks_ptx = False
+    """Whether it can spell what a target's `async_copies` and `ordered_blocks` allow."""
     float_suffix = "f"
     """What turns the name of a mathematical function into that of its float32 form."""
 

@@ -153,8 +153,8 @@ class Block:
             assert isinstance(element.dialect, BarrierDialect)
             arguments += clearing.ARGUMENTS
             self.private += clearing.PRIVATE
+            phases[-2].lines.insert(0, clearing.wait_until_clear(element.dialect, self.threads))
             phases[0].lines[:0] = clearing.clear_or_go_on(element.dialect, self.cleared.vector, self.threads).lines
-            phases[-2](clearing.wait_until_clear(element.dialect, self.threads))
         kernel = BlocksKernel(
             dtype, arguments, element.functions, self.threads, phases, self.shared, self.private, max(resident, 1)
         )

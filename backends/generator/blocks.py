@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...interface.plan import Addressing, Plan
@@ -22,6 +23,8 @@ from .tuning import Tuning, default_tuning
 def blocks_kernel(
     plan: Plan, target: Target, dialect: Dialect, two_pass: bool, tuning: Tuning | None = None
 ) -> OperatorKernel:
+    if not dialect.speaks_ptx:
+        target = replace(target, async_copies=False, ordered_blocks=False)
     element = Element(plan, dialect, least_tensor_dim=2)
     tuning = tuning or default_tuning(element, target)
     if not tuning.splits:

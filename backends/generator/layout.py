@@ -8,6 +8,8 @@ import numpy as np
 from ..target import Target
 
 _ROW_ENTRIES = 128
+_FULL_ROW = 32
+"""An element with this many lines fills a warp by itself. With no groups, all distances are constants."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class Layout:
             return cls(points, components, lanes(target, dtype), points, True)
         roots = (root for dim in (3, 2) if (root := round(points ** (1 / dim))) ** dim == points)
         line = next(roots, 1)
-        return cls(points, components, 1 << ((_ROW_ENTRIES - 1) * line // points).bit_length(), line, False)
+        lines = points // line
+        group = 1 if lines >= _FULL_ROW else 1 << ((_ROW_ENTRIES - 1) // lines).bit_length()
+        return cls(points, components, group, line, False)
 
     @property
     def lines(self) -> int:

@@ -164,14 +164,12 @@ class Sweeps(ABC):
                 self._load(code, Line(stream, c, line), path, name, P, c * P)
                 code(*(f"{name}[{c * P + j}] -= {name}[{c * P}];" for j in range(1, P)))
         for label in dict.fromkeys(path[-1] for path in stream.paths):
-            entries = (
-                dialect.literal(x, self.element.plan.dtype) for x in _on_differences(stream.matrices[label]).flat
-            )
+            entries = (dialect.literal(x, self.element.plan.dtype) for x in on_differences(stream.matrices[label]).flat)
             code(f"const real {stream.name}_table_{label}[{self.element.Q * P}] = {{{', '.join(entries)}}};")
 
     def _evaluate(self, stream: Stream, path: Path, c: int, i: Integer) -> str:
         terms = []
-        for j, column in enumerate(_on_differences(stream.matrices[path[-1]]).T):
+        for j, column in enumerate(on_differences(stream.matrices[path[-1]]).T):
             node = f"{_name(stream, path[:-1])}[{c * stream.P + j}]"
             varying = f"{stream.name}_table_{path[-1]}[{i * stream.P + j}] * {node}"
             terms.append((column[0], node) if (column == column[0]).all() else (1.0, varying))
@@ -195,7 +193,7 @@ def _name(stream: Stream, path: Path) -> str:
     return f"{stream.name}_{''.join(path) or 'nodes'}"
 
 
-def _on_differences(matrix: np.ndarray) -> np.ndarray:
+def on_differences(matrix: np.ndarray) -> np.ndarray:
     """The matrix for the first node and the others' differences from it. Its first column is usually 1 or 0."""
     sums = sum(matrix.T, np.zeros(len(matrix)))
     exact, plain = (np.column_stack([first, matrix[:, 1:]]) for first in (np.rint(sums), sums))

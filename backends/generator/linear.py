@@ -1,0 +1,65 @@
+"""A passive field with two nodes a direction, such as trilinear coordinates, never goes through tiles of points.
+
+Its few nodes wait in shared memory as differences, and each thread evaluates its own line from them.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from .block import Block
+from .code import Code, Integer
+from .element import GRAD, Path, Stream, flat
+from .sweeps import Coordinates, on_differences
+
+
+class LinearFields:
+    def __init__(self, block: Block, streams: Sequence[Stream], free: int) -> None:
+        """The tile is unused from `free` on."""
+        self.block, self.dim, self.starts, self.end = block, block.element.dim, {}, free
+        for stream in streams:
+            self.starts[stream] = self.end
+            self.end += block.elements * self._pitch(stream)
+
+    def gather(self, code: Code) -> None:
+        block, corners = self.block, list(product((0, 1), repeat=self.dim - 1))
+        for stream in self.starts:
+            axes = block.axes(copy=1, slot=0, c=stream.components, x=2)
+            start = max(0, block.threads - 2 * stream.components * block.elements)  # the likeliest to be idle
+            with block.items(code, axes, [stream], start) as item:
+                c, x, scale = item["c"], item["x"], _slope(stream)
+                loads = ", ".join(block.load(stream, c, (*corner, x)) for corner in corners)
+                code(f"value nodes[{len(corners)}] = {{{loads}}};")
+                for bit in (1, 2)[: self.dim - 1]:
+                    for n in (n for n in range(len(corners)) if n & bit):
+                        step = block.element.contractions.combination([(scale, f"(nodes[{n}] - nodes[{n - bit}])")])
+                        code(f"nodes[{n}] = {step};")
+                code(*(f"{self._entry(stream, c, (*at, x))} = nodes[{n}];" for n, at in enumerate(corners)))
+
+    def read(self, stream: Stream, path: Path, c: Integer, at: Coordinates) -> str:
+        """The value after `path`'s directions, at points along those and at nodes along the others."""
+        if not path:
+            return self._entry(stream, c, at)
+        element, depth = self.block.element, len(path) - 1
+        matrix = on_differences(stream.matrices[path[-1]]) / [1, _slope(stream)]
+        terms = []
+        for node, column in enumerate(matrix.T):
+            value = self.read(stream, path[:-1], c, (*at[:depth], node, *at[depth + 1 :]))
+            if (column == column[0]).all():
+                terms.append((column[0], value))
+            else:
+                terms.append((1.0, f"tables[{at[depth] + element.tables.place(column)}] * {value}"))
+        return f"({element.contractions.combination(terms)})"
+
+    def _pitch(self, stream: Stream) -> int:
+        return stream.components * 2**self.dim | 1
+
+    def _entry(self, stream: Stream, c: Integer, at: Coordinates) -> str:
+        return self.block.tile(self.block.item["slot"] * self._pitch(stream) + flat((c, *at), 2) + self.starts[stream])
+
+
+def _slope(stream: Stream) -> float:
+    """Differences are scaled by this, so that a Lagrange basis's derivative costs nothing more."""
+    slope = float(stream.matrices[GRAD][0, 1])
+    return slope if 0.1 < np.abs(slope) < 10 else 1.0
