@@ -77,12 +77,13 @@ def test_device_arrays_pass_between_vectors(resource):
         v.set_array(problem.x, MEM_DEVICE)
 
 
-@on_openmp
-def test_threads_share_a_device(resource):
+@pytest.mark.parametrize("resource", ["/cpu/occa/openmp", "/cpu/occa/opencl", "/gpu/occa/cuda"], indirect=True)
+def test_threads_share_a_device_and_its_kernels_outlive_them(resource):
     ceed = ceedpy.Ceed(resource)
     with ThreadPoolExecutor(4) as pool:
         norms = list(pool.map(lambda n: vector(ceed, np.ones(n * n)).scale(2).norm(), range(1, 100)))
     assert norms == list(range(2, 200, 2))
+    assert vector(ceed, [3, 4]).scale(2).norm() == 10
 
 
 @on_openmp

@@ -72,7 +72,7 @@ class OccaRuntime:
             built, build = occa.new_object(), occa.calls.ceed_occa_build
             properties = json.dumps(build_properties(self._mode, self.compiler.target, kernel)).encode()
             source = f"// OCCA {occa.version}\n".encode() + module  # versions share one cache
-            occa.call("build a kernel", build, self._device, source, ENTRY.encode(), properties, built)
+            occa.create("build a kernel", build, self._device, source, ENTRY.encode(), properties, built)
             _kernels[self.identity, module] = built
         real = "d" if kernel.dtype == "float64" else "f"
         kinds = "".join("m" if each.pointer else real if each.type == "real" else "i" for each in kernel.arguments)

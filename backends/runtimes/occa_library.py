@@ -6,7 +6,11 @@ import os
 import re
 import shlex
 import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import cffi
@@ -21,7 +25,7 @@ from .shared_library import open_library
 
 INSTALL = "build OCCA 2.0 (libocca.org) and name the folder that holds its lib/ and include/ in OCCA_DIR"
 
-ffi = cffi.FFI()
+ffi: Any = cffi.FFI()
 ffi.cdef("""
     const char *ceed_occa_error(void);
     const char *ceed_occa_version(void);
@@ -41,7 +45,29 @@ ffi.cdef("""
     int clGetDeviceInfo(void *device, unsigned what, size_t most, void *value, size_t *size);
 """)
 
-_lock = Lock()  # OCCA is not safe for threads
+_calling = Lock()  # OCCA is not safe for threads
+_starting = Lock()
+
+
+class _HomeThread:
+    """OCCA keeps settings, and the device that owns its launchers, in the thread that made them. This one lasts."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+        threading.Thread(target=self._serve, name="ceedpy-occa", daemon=True).start()
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        future: Future[Any] = Future()
+        self._jobs.put((future, functools.partial(function, *arguments)))
+        return future.result()
+
+    def _serve(self) -> None:
+        while True:
+            future, job = self._jobs.get()
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
 
 
 class _ShimCompiler:
@@ -71,7 +97,8 @@ class Library:
         os.environ.setdefault("OCCA_INSTALL_DIR", str(self.folder))
         source = Path(__file__).with_name("occa_shim.cpp").read_text()
         try:
-            self.calls = open_library(ffi, compiled(_ShimCompiler(self.folder, library), source), os.RTLD_NODELETE)
+            shim, self._home = compiled(_ShimCompiler(self.folder, library), source), _HomeThread()
+            self.calls = self._home.run(open_library, ffi, shim, os.RTLD_NODELETE)
         except CeedError as error:
             raise BackendUnavailableError(f"the OCCA in {named} cannot be used: {error}") from None
         self.version = ffi.string(self.calls.ceed_occa_version()).decode()
@@ -90,18 +117,23 @@ class Library:
 
     def call(self, doing: str, function: Any, *arguments: Any) -> None:
         self.refuse_a_fork()
-        with _lock:
+        with _calling:
             if function(*arguments):
                 text = ffi.string(self.calls.ceed_occa_error()).decode(errors="replace")
                 raise CeedError(f"OCCA could not {doing}: {_without_decoration(text)}")
 
+    def create(self, doing: str, function: Any, *arguments: Any) -> None:
+        """As `call`, for what makes a device or a kernel."""
+        self.refuse_a_fork()
+        self._home.run(self.call, doing, function, *arguments)
+
     def device(self, **properties: Any) -> tuple[Any, str, str]:
         """The device, the mode that it really has, and its architecture. It is shared, and is never closed."""
         text = json.dumps(properties)
-        with _lock:
+        with _starting:
             if text not in self._devices:
                 device, mode, arch = self.new_object(), ffi.new("char **"), ffi.new("char **")
-                self.call("open a device", self.calls.ceed_occa_open, text.encode(), device, mode, arch)
+                self.create("open a device", self.calls.ceed_occa_open, text.encode(), device, mode, arch)
                 self._devices[text] = device, ffi.string(mode[0]).decode(), ffi.string(arch[0]).decode()
             return self._devices[text]
 
@@ -117,5 +149,5 @@ _library = functools.cache(Library)
 
 def library() -> Library:
     """A process has one OCCA: the first that loads."""
-    with _lock:
+    with _starting:
         return _library()
