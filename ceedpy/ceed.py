@@ -1,5 +1,6 @@
 """`Ceed`: a backend, and the factory of the objects that run on it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -8,13 +9,25 @@ import numpy as np
 
 from . import gallery
 from .backends import registry
-from .interface import basis, blocked, checks, limits, qfunction, qfunction_context, quadrature, restriction, vector
+from .interface import (
+    basis,
+    blocked,
+    checks,
+    dlpack,
+    limits,
+    qfunction,
+    qfunction_context,
+    quadrature,
+    restriction,
+    vector,
+)
 from .interface.constants import (
     COPY_VALUES,
     GAUSS,
     GAUSS_LOBATTO,
     MEM_DEVICE,
     MEM_HOST,
+    USE_POINTER,
     CopyMode,
     EvalMode,
     MemType,
@@ -24,7 +37,7 @@ from .interface.constants import (
 )
 from .interface.context import Context
 from .interface.errors import CeedError
-from .interface.operators import composite, operator
+from .interface.operators import at_points, composite, operator
 
 
 class Ceed:
@@ -85,6 +98,26 @@ class Ceed:
         """A Vector that is unset until it is written."""
         context = self._context if dtype is None else replace(self._context, dtype=checks.precision(dtype))
         return vector.Vector(context, size)
+
+    def from_dlpack(self, array: Any) -> vector.Vector:
+        """A Vector that shares a contiguous array's memory and has its precision."""
+        shared = dlpack.borrow(array, self._context.backend.memory)
+        result = self.Vector(math.prod(shared.shape), shared.dtype)
+        result.set_array(shared, MEM_HOST if isinstance(shared, np.ndarray) else MEM_DEVICE, USE_POINTER)
+        return result
+
+    def ElemRestrictionAtPoints(
+        self,
+        nelem: int,
+        npoints: int,
+        ncomp: int,
+        lsize: int,
+        offsets: Any,
+        memtype: MemType = MEM_HOST,
+        cmode: CopyMode = COPY_VALUES,
+    ) -> at_points.ElemRestrictionAtPoints:
+        """Element e holds the points `offsets[offsets[e]:offsets[e + 1]]`, whose components are interlaced."""
+        return at_points.ElemRestrictionAtPoints(self._context, nelem, npoints, ncomp, lsize, offsets, memtype, cmode)
 
     def ElemRestriction(
         self,
@@ -249,6 +282,10 @@ class Ceed:
     def Operator(self, qf: qfunction.QFunction, dqf: Any = None, qdfT: Any = None) -> operator.Operator:
         """Call `set_field` next, for each field of `qf`. As in libCEED, `dqf` and `qdfT` are not used."""
         return operator.Operator(self._context, qf)
+
+    def OperatorAtPoints(self, qf: qfunction.QFunction) -> at_points.OperatorAtPoints:
+        """An operator at arbitrary points inside elements. Call `set_field` and `set_points` next."""
+        return at_points.OperatorAtPoints(self._context, qf)
 
     def CompositeOperator(self) -> composite.CompositeOperator:
         """A sum of operators, which are given to `add_sub`."""

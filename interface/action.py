@@ -31,6 +31,8 @@ class Binding:
     mode: EvalMode = EVAL_NONE
     basis: BasisPlan | None = None
     vector: int = 0
+    origin: IndexMap | None = None
+    """The restriction whose nodes `map` spells out as components, if it does."""
 
 
 def by_offsets(index_map: IndexMap, context: Context) -> IndexMap:

@@ -29,6 +29,7 @@ from .context import Context, Maker
 from .errors import CeedError
 from .index_map import IndexMap
 from .plan import BasisPlan, Table
+from .projection import projection
 from .vector import Vector
 
 
@@ -82,6 +83,28 @@ class Basis:
         sizes = checks.integer("nelem", nelem), self._components, self._size(mode)
         action = _action(self._context, self._plan, mode, transposed, *sizes)
         checked_run(action, [] if mode == EVAL_WEIGHT else [("u", u)], [("v", v)], add=False)
+
+    def apply_at_points(
+        self, num_points: Any, emode: EvalMode, x_ref: Vector, u: Any, v: Vector, tmode: TransposeMode = NOTRANSPOSE
+    ) -> None:
+        """As `apply`, at `num_points[e]` points in element e. `x_ref` is [direction][point], over all elements."""
+        from .operators.at_points import apply_basis
+
+        transposed = checks.choice("tmode", tmode, TransposeMode) == TRANSPOSE
+        apply_basis(self, num_points, checks.choice("emode", emode, EvalMode), x_ref, u, v, transposed)
+
+    def create_projection(self, basis_to: "Basis") -> "Basis":
+        """The basis that takes this one's nodal values to those of `basis_to`, which has the same quadrature points."""
+        plan = projection(self._plan, checks.instance("basis_to", basis_to, Basis)._plan)
+        here, there = self._reference_points, basis_to._reference_points
+        if here.shape == there.shape and not np.allclose(here, there, rtol=0, atol=1e-6):
+            raise CeedError("a projection needs two bases on the same quadrature points, but theirs differ")
+        tables, zeros = {mode: table.array for mode, table in plan.tables}, plan.weights.array
+        if plan.tensor:
+            return BasisTensorH1(
+                self._context, plan.dim, self._components, plan.P, plan.Q, *tables.values(), zeros, zeros
+            )
+        return Basis(self._context, plan.dim, self._components, False, tables, np.zeros((plan.dim, plan.Q)), zeros)
 
     @property
     def T(self) -> "TransposeBasis":

@@ -1,6 +1,6 @@
 """Which entry of a vector belongs to each (element, component, node)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -73,6 +73,10 @@ class IndexMap:
                 return False
             reach += stride * max(count - 1, 0)
         return True
+
+    def is_like(self, other: "IndexMap") -> bool:
+        """Whether the two say the same in the same way."""
+        return self is other or all(np.array_equal(getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
 
     def plan(self, number: int) -> RestrictionPlan:
         wide = self.offsets is not None and index_dtype(self.length) == np.int64

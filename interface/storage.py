@@ -15,6 +15,12 @@ class Storage:
         self._host_is_current = self._buffer_is_current = False
         # The lender of an array may change or read it at any time, so the other side is never taken to be current.
         self._host_is_lent = self._buffer_is_lent = False
+        self.exports = 0
+        """The arrays of other libraries that share the buffer through DLPack. They count as lenders."""
+
+    @property
+    def host_is_lent(self) -> bool:
+        return self._host_is_lent
 
     @property
     def is_set(self) -> bool:
@@ -61,7 +67,7 @@ class Storage:
             self._host = np.zeros(self.length, self.dtype)
         if self._buffer_is_current and not self._host_is_current:
             self.memory.download(self.reserve(), self._host)
-        self._host_is_current = not self._buffer_is_lent
+        self._host_is_current = not (self._buffer_is_lent or self.exports)
         return self._host
 
     def buffer_changed(self) -> None:
@@ -74,6 +80,6 @@ class Storage:
         if self.memory.on_host:
             return
         self._host_is_current, self._buffer_is_current = True, False
-        if self._buffer_is_lent:
+        if self._buffer_is_lent or self.exports:
             self.buffer()
             self._host_is_current = False

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import checks, entrywise
+from . import checks, dlpack, entrywise
 from .backend import Buffer
 from .constants import COPY_VALUES, MEM_DEVICE, MEM_HOST, NORM_1, NORM_2, NORM_MAX, CopyMode, MemType, NormType
 from .context import Context, Maker
@@ -138,6 +138,20 @@ class Vector:
         with self.array_read() as array:
             return np.array(array, dtype) if copy else np.asarray(array, dtype)
 
+    def __dlpack__(
+        self, *, stream: Any = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any:
+        """The consumer shares the memory, and may write to it."""
+        self._check_readable("the Vector")
+
+        def released() -> None:
+            self._version += 1
+
+        return dlpack.export(self._storage, released, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.device_of(self._context.backend.memory)
+
     def _array(self, side: MemType) -> Any:
         if side == MEM_HOST:
             return self._storage.host().view()
@@ -225,7 +239,7 @@ class Vector:
     @property
     def _changes_unseen(self) -> bool:
         """Whether someone else holds its memory, and can write it without moving `_version`."""
-        return self._lent is not None
+        return self._lent is not None or self._storage.exports > 0
 
     def _buffer_changed(self) -> None:
         self._storage.buffer_changed()

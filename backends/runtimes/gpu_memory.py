@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...interface import checks
+from ...interface import checks, dlpack
 from ...interface.backend import Buffer
 from ...interface.errors import CeedError
 from .gpu_api import Gpu, canonical_stream
@@ -70,6 +70,13 @@ class GpuMemory:
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu = gpu
+        is_cuda = gpu.resource == "/gpu/cuda"
+        self.dlpack_device = dlpack.CUDA if is_cuda else dlpack.ROCM, gpu.device_id
+        self.dlpack_stream = gpu.stream or int(is_cuda)  # DLPack numbers CUDA's default stream 1, and ROCm's 0
+
+    def hand_over(self, stream: int) -> None:
+        if canonical_stream(stream) != self._gpu.stream:
+            self._gpu.call(self._gpu.order, self._gpu.stream, canonical_stream(stream))
 
     def allocate(self, length: int, dtype: np.dtype) -> Buffer:
         try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,9 @@ from . import linear
 from .assembly import Assembly, pointwise_matrix
 from .diagonal import Blocks, diagonal_terms, point_blocks
 from .draft import with_shape
+from .fdm import element_inverse
+from .flops import flops
+from .precision import in_precision
 from .program import Program
 from .term import Term, identity_on
 
@@ -175,6 +179,23 @@ class OperatorBase:
         """The QFunction's matrix at each point, as [element][active input][active output][point], and its layout."""
         values, layout = pointwise_matrix(self._only_term("an assembled QFunction"))
         return values, Restriction(self._context, layout)
+
+    def create_fdm_element_inverse(self, request: Any = REQUEST_IMMEDIATE) -> "OperatorBase":
+        """The sum of the elements' inverses, by fast diagonalisation with each element's mean coefficients."""
+        return self._derived([element_inverse(self._only_term("the element inverse"))])
+
+    def astype(self, dtype: Any) -> "OperatorBase":
+        """This operator in that precision. It keeps copies of the passive vectors, which follow their changes."""
+        program, context = self._program(), replace(self._context, dtype=checks.precision(dtype))
+        if context.dtype == self.dtype:
+            return self
+        terms = in_precision(program.terms, self._context, context)
+        return DerivedOperator(context, with_shape(context, terms, program.rows, program.columns))
+
+    def get_flops_estimate(self, c_qfunction_flops: int | None = None) -> int:
+        """Of one apply. A C QFunction cannot be counted, so give its operations at one point."""
+        per_call = None if c_qfunction_flops is None else checks.integer("c_qfunction_flops", c_qfunction_flops)
+        return sum(flops(term, per_call) for term in self._program().terms)
 
     def constrain(self, indices: Any) -> "OperatorBase":
         """This operator with the rows and columns of those unknowns replaced by the identity's."""

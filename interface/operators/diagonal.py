@@ -57,12 +57,12 @@ class Blocks:
 def point_blocks(context: Context, terms: Sequence[Term], length: int) -> Blocks:
     """The nodes of the active restrictions, which have to agree."""
     drafts = [Draft.of(term) for term in terms]
-    flows = [flow for d in drafts for flow in active(d.inputs) + d.outputs if flow.map.elements]
-    size = max((flow.map.components for flow in flows), default=1)
+    used = [flow.binding.origin or flow.map for draft in drafts for flow in active(draft.inputs) + draft.outputs]
+    size = max((m.components for m in used), default=1)
     # Fields of one entry, such as the constrained unknowns, fit any blocks.
-    maps = dict.fromkeys(flow.map for flow in flows if flow.map.nodes * flow.map.components > 1)
-    if size == 1:
-        return Blocks(length)
+    maps = dict.fromkeys(m for m in used if m.elements and m.nodes * m.components > 1)
+    if size == 1 or not maps:
+        return Blocks(length, size)
     indices = [by_offsets(index_map, context).indices() for index_map in maps]
     strides = {m.compstride or (m.strides or (0, 0))[1] for m in maps}
     blocks = Blocks(length, size, strides.pop())
@@ -141,7 +141,9 @@ class _Coupling:
 
     def terms(self) -> Iterator[Term]:
         a, b, blocks = self.rows.map, self.columns.map, self.blocks
-        alike = self.rows.basis == self.columns.basis and a.components >= blocks.size and _equal(a, b) and a.band < 3
+        alike = (
+            self.rows.basis == self.columns.basis and blocks.size in (1, a.components) and a.is_like(b) and a.band < 3
+        )
         if not alike:
             yield from self._pairs(np.arange(a.elements), alike)
             return
@@ -233,11 +235,6 @@ class _Coupling:
             targets = blocks.place(rows[3][a], columns[3][b])
             factors = rows[4][a].astype(float) * columns[4][b]
             yield _weighted_sum(computed, sources, factors, targets, blocks.length * blocks.size)
-
-
-def _equal(a: IndexMap, b: IndexMap) -> bool:
-    same_signs = a.band == b.band and (a.orientation is None or bool((a.orientation == b.orientation).all()))
-    return a is b or (same_signs and np.array_equal(a.indices(), b.indices()))
 
 
 def _matches(left: tuple[np.ndarray, np.ndarray], right: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:

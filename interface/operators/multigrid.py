@@ -10,7 +10,6 @@ from ..basis import Basis
 from ..constants import BASIS_NONE, EVAL_GRAD, EVAL_INTERP, EVAL_NONE, VECTOR_ACTIVE
 from ..context import Context
 from ..errors import CeedError
-from ..index_map import IndexMap
 from ..projection import projection
 from ..qfunction import QFunction
 from ..restriction import Restriction
@@ -52,16 +51,12 @@ def _active_space(fine: Operator) -> tuple[Restriction, Basis]:
     spaces = [(f.restriction, f.basis) for f in fine._fields.values() if f.vector is VECTOR_ACTIVE]
     restriction, basis = spaces[0] if spaces else (None, None)
     if not (restriction and basis) or not all(
-        r and b and _is_same(r._map, restriction._map) and b._plan == basis._plan for r, b in spaces
+        r and b and r._map.is_like(restriction._map) and b._plan == basis._plan for r, b in spaces
     ):
         raise CeedError(f"for multigrid, the active fields of {fine._title} need one restriction and one basis")
     if restriction._map.band > 1:
         raise CeedError("multigrid cannot prolong into a curl-oriented restriction")
     return restriction, basis
-
-
-def _is_same(a: IndexMap, b: IndexMap) -> bool:
-    return a is b or all(np.array_equal(getattr(a, name), getattr(b, name)) for name in a.__dataclass_fields__)
 
 
 def _coarse_to_fine(context: Context, coarse: Basis, fine: Basis, table: Table | None) -> Basis:

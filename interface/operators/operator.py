@@ -57,8 +57,16 @@ class Operator(OperatorBase):
         field = _checked_field(self._context, declared[fieldname], restriction, basis, vector)
         for other in self._fields.values():
             if other.declared is not field.declared:
-                _check_agreement(field, other)
+                self._check_agreement(field, other)
         self._fields[fieldname] = field
+
+    def _check_agreement(self, a: OperatorField, b: OperatorField) -> None:
+        _check_agreement(a, b)
+
+    def _check_complete(self) -> None:
+        qf = self._qfunction
+        if missing := [field.name for field in qf._inputs + qf._outputs if field.name not in self._fields]:
+            raise CeedError(f"{self._title} still needs set_field for {missing}")
 
     def _heading(self) -> str:
         return f"CeedOperator - {self._name or self._qfunction._name}"
@@ -81,8 +89,7 @@ class Operator(OperatorBase):
 
     def _terms(self) -> Sequence[Term]:
         qf = self._qfunction
-        if missing := [field.name for field in qf._inputs + qf._outputs if field.name not in self._fields]:
-            raise CeedError(f"{self._title} still needs set_field for {missing}")
+        self._check_complete()
         (inputs, sources), (outputs, targets) = self._bindings(qf._inputs), self._bindings(qf._outputs)
         points = self._fields[qf._outputs[0].name].points
         return [Term(Action(self._context, self._graph, inputs, outputs, points, qf.parameters), sources, targets)]

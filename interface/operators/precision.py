@@ -1,0 +1,55 @@
+"""An operator's terms in another precision."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from ..action import by_offsets
+from ..context import Context
+from ..errors import CeedError
+from ..index_map import IndexMap
+from ..plan import Addressing
+from ..vector import Vector
+from .dependent import Dependent
+from .draft import Draft, Flow
+from .term import Term
+
+Sizes = tuple[int, int, int]
+
+
+def in_precision(terms: Sequence[Term], old: Context, new: Context) -> list[Term]:
+    """The backend's own layout depends on the precision, so passive data moves to the new one."""
+
+    @cache
+    def converted(source: Vector, sizes: Sizes | None) -> Vector:
+        def fill(target: Vector) -> None:
+            source._check_readable("a passive vector")
+            with source.array_read() as values, np.errstate(over="ignore"):
+                result = values.astype(new.dtype)
+                if sizes:
+                    result[new.backend.layout(*sizes, new.dtype)] = values[old.backend.layout(*sizes, old.dtype)]
+            target.set_array(result)
+
+        return Dependent(new, len(source)).follow([source], fill)
+
+    @cache
+    def as_before(index_map: IndexMap) -> IndexMap:
+        return by_offsets(index_map, old)
+
+    def moved(flow: Flow) -> Flow:
+        if (m := flow.binding.map) is None:
+            return flow
+        is_own = m.addressing == Addressing.BACKEND
+        if isinstance(flow.slot, Vector):
+            return flow._replace(slot=converted(flow.slot, (m.elements, m.nodes, m.components) if is_own else None))
+        return flow._replace(binding=replace(flow.binding, map=as_before(m))) if is_own else flow
+
+    results = []
+    for draft in map(Draft.of, terms):
+        if passive := [flow.binding.name for flow in draft.outputs if not flow.is_active]:
+            raise CeedError(f"the passive output {passive[0]!r} holds {old.dtype}, so the precision cannot change")
+        draft.context, draft.inputs = new, [moved(flow) for flow in draft.inputs]
+        results.append(draft.term([moved(flow) for flow in draft.outputs]))
+    return results
