@@ -101,7 +101,7 @@ class Action:
                 backend.memory.upload(self._values, values)
                 self._values_version = version
         if self.plan.graph.opaque and isinstance(self.parameters, ContextParameters):
-            self.parameters._check_usable()
+            self.parameters._check_usable(self.plan.graph.opaque)
         return self._bound, self._values
 
     def run(self, inputs: Sequence[Vector], outputs: Sequence[Vector], add: Sequence[bool]) -> None:

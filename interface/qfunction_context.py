@@ -10,10 +10,12 @@ import numpy as np
 
 from . import checks
 from .backend import Buffer
+from .c_trial import check_reach
 from .constants import COPY_VALUES, MEM_DEVICE, MEM_HOST, CopyMode, MemType
 from .context import Context, Maker
 from .errors import CeedError
 from .parameters import Parameters
+from .tracing.opaque import OpaqueFunction
 from .vector import Vector, _opened
 
 _NULL = Buffer(None, 0, 0)
@@ -98,10 +100,15 @@ class ContextParameters(Parameters):
     def __init__(self) -> None:
         super().__init__([], {})
         self.context: QFunctionContext | None = None
+        self._tried_sizes: set[int] = set()
 
-    def _check_usable(self) -> None:
+    def _check_usable(self, function: OpaqueFunction) -> None:
+        size, vector = (0, None) if self.context is None else (self.context._bytes, self.context._vector)
         if self.context is not None:
             self.context._check_closed()
+        if size not in self._tried_sizes:
+            check_reach(function, np.asarray(vector).tobytes() if size else b"")
+            self._tried_sizes.add(size)
 
     @contextmanager
     def lent(self) -> Iterator[Buffer]:

@@ -11,6 +11,7 @@ import shutil
 from ...interface.errors import BackendUnavailableError, CeedError
 from ..dialects.c import C
 from ..dialects.dialect import Dialect
+from ..generator.opaque import CALL
 from ..target import Target
 from . import external
 
@@ -45,7 +46,11 @@ class CCompiler:
         self.identity = f"{shlex.join(self._command)} {macros.get('__VERSION__')} {_digest(sorted(macros.items()))}"
 
     def compile(self, source: str) -> bytes:
-        return external.build(self._command, source, ".c", ["-lm"])[0]
+        command = [*self._command]
+        if CALL in source:
+            # A C QFunction's loop over points becomes SIMD only once the small loops within it are unrolled.
+            command += ["-O3", *["-mprefer-vector-width=512"] * ("AVX512F" in self.extensions)]
+        return external.build(command, source, ".c", ["-lm"])[0]
 
 
 def _digest(value: object) -> str:

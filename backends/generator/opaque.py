@@ -57,6 +57,7 @@ def call_function(function: OpaqueFunction, dialect: Dialect, taken: Sequence[st
         lines += ["#pragma clang force_cuda_host_device begin"] * (type(dialect) is Hip)
         lines += [function.source if on_host else _STANDARD_INCLUDE.sub("", function.source)]
         lines += ["#pragma clang force_cuda_host_device end"] * (type(dialect) is Hip)
+    lines += ['#pragma GCC diagnostic error "-Wimplicit-function-declaration"'] * on_host  # a misspelt name
     flatten = " __attribute__((flatten))" * on_host
     lines += ['#line 1 "the call of the QFunction"', f"{dialect.inline}{flatten} void {CALL}("]
     lines += [f"    {_PARAMETERS.replace('real', 'double')}) {{", *_call(function), "}", ""]
