@@ -9,7 +9,8 @@ from ..interface.index_map import IndexMap
 from .generator.clearing import LEAD, PIECE
 
 CLEARERS = 32
-STAGE_BYTES = 2**21
+STAGE_BYTES = 2**20
+"""Of the output; a stage has up to twice this."""
 SMALLEST_BYTES = 2**24
 """A smaller output is still in the cache after a memset."""
 _LARGEST_STAGE_BYTES = 2**23
@@ -30,7 +31,7 @@ def plan_clearing(maps: Sequence[IndexMap], elements_in_block: int, itemsize: in
     length, blocks = maps[0].length, -(-maps[0].elements // elements_in_block)
     if length * itemsize < SMALLEST_BYTES or max(length // PIECE, blocks) >= 2**29:
         return None
-    shift = max(4 * CLEARERS, round(blocks * STAGE_BYTES / (length * itemsize) / 1.5)).bit_length()
+    shift = max(4 * CLEARERS, round(blocks * STAGE_BYTES / (length * itemsize))).bit_length()
     workers = (1 << shift) - CLEARERS
     stages, step = -(-blocks // workers), workers * elements_in_block
     owner = np.zeros(-(-length // PIECE) + 1, np.int32)  # the last is for masked entries

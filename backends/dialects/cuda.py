@@ -21,9 +21,6 @@ class Cuda(BarrierDialect):
     def load_once(self, entry: str) -> str:
         return f"__ldcs(&{entry})"
 
-    def prefetch(self, entry: str) -> str:
-        return f'asm volatile("prefetch.global.L2 [%0];" :: "l"(__cvta_generic_to_global(&{entry})));'
-
     def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
         addresses = f'"r"((unsigned)__cvta_generic_to_shared(&{shared})), "l"(__cvta_generic_to_global(&{entry}))'
         return f'asm volatile("cp.async.ca.shared.global [%0], [%1], {itemsize};" :: {addresses});'

@@ -100,16 +100,12 @@ class Dialect:
         """Read an entry of global memory that will not be needed again."""
         return entry
 
-    def prefetch(self, entry: str) -> str:
-        """A statement that starts to bring an entry of global memory into the last cache."""
-        return ";"
-
     def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
         """For a target with `async_copies`. The copy is done after the same thread's `finish_copies`."""
-        return f"{shared} = {entry};"
+        raise NotImplementedError
 
     def finish_copies(self) -> str:
-        return ";"
+        raise NotImplementedError
 
     def atomic_add(self, entry: str, value: str) -> str:
         raise NotImplementedError

@@ -1,15 +1,26 @@
 """HIP. It does not derive from CUDA's dialect, whose inline assembly AMD's compiler would refuse."""
 
-from ..generator.kernel import BlocksKernel
+from ..generator.kernel import BlocksKernel, Kernel
 from .dialect import BarrierDialect
 
 
 class Hip(BarrierDialect):
     inline = "static __device__ __forceinline__"
-    constant_space: str | None = "__constant__"
+    constant_space: str | None = "COEFFICIENT"
     barrier = "__syncthreads();"
     block_number = "blockIdx.x"
     thread_number = "threadIdx.x"
+
+    def preamble(self, kernel: Kernel) -> list[str]:
+        # On AMD they have to fold into literals: loaded ones are kept in scalar registers, and overflow them.
+        spaces = [
+            "#ifdef __HIP__",
+            "#define COEFFICIENT constexpr",
+            "#else",
+            "#define COEFFICIENT __constant__",
+            "#endif",
+        ]
+        return [*spaces * bool(isinstance(kernel, BlocksKernel) and kernel.coefficients), *super().preamble(kernel)]
 
     def heading(self, kernel: BlocksKernel) -> str:
         # AMD's compiler weighs occupancy against spills by itself. A second bound would force it to spill.

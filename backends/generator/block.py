@@ -47,7 +47,7 @@ class Block:
         added = [
             s for s in self.element.outputs if s.restriction.addressing == Addressing.OFFSETS and not self.two_pass
         ]
-        if added and fits and self.tuning.clears and self.target.ordered_blocks and self.threads >= clearing.PIECE:
+        if added and fits and self.tuning.clears and self.target.ordered_blocks and self.threads >= clearing.WARP:
             self.cleared = added[0]
             if any(s.is_output and s.vector == added[0].vector for s in self.element.direct):
                 self.cleared = None  # that one is written before the last barrier

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ...interface.plan import Addressing, Plan
 from ..dialects.dialect import Dialect
 from ..target import Target
+from .async_copies import AsyncCopies
 from .banks import Axes, padded_strides
 from .block import Block
 from .blocks_dense import dense_kernel
 from .code import Code, Index, Integer
-from .early import EarlyLoads
 from .element import Element, Path, Stream, linear_streams
 from .linear import LinearFields
 from .signature import OperatorKernel, index_type, targets
@@ -46,7 +46,7 @@ class _Blocks(Sweeps):
     def __init__(self, element: Element, target: Target, tuning: Tuning, two_pass: bool) -> None:
         super().__init__(element)
         self.tuning, self.directions = tuning, "zyx"[-element.dim :]
-        linear = linear_streams(element) if tuning.linear else []
+        linear = linear_streams(element)
         self.inputs = [stream for stream in element.inputs if stream not in linear]
         self.places, counts = share_tiles(element, self._tiles)
         shapes = {shape: counts[shape] for shape in map(self._shape, self.inputs + element.outputs)}
@@ -64,7 +64,7 @@ class _Blocks(Sweeps):
             start += count * size
         self.own_lines = self._lines(_Shape(0, element.copies), element.dim - 1)
         self.linear = LinearFields(self.block, linear, start)
-        self.early = EarlyLoads(self.block, self.own_lines, self.linear.end)
+        self.early = AsyncCopies(self.block, self.own_lines, self.linear.end)
         self.block.reserve(self.early.end)
         self.kept: dict[object, str] = {}
         self.first_thread = 0
@@ -93,8 +93,6 @@ class _Blocks(Sweeps):
         across = {name: self.element.Q if i < depth else P for i, name in enumerate(self.directions) if i != depth}
         if depth == self.element.dim - 1 and self.tuning.copies_adjacent:
             return self.block.axes(slot=0, **across, copy=copies)
-        if depth == 0 and self.element.dim == 3 and self.tuning.rows_first:
-            return self.block.axes(copy=copies, y=P, slot=0, x=P)
         return self.block.axes(copy=copies, slot=0, **across)
 
     def _phase(self, code: Code, streams: list[Stream], depth: int) -> None:
@@ -116,7 +114,7 @@ class _Blocks(Sweeps):
         outputs = (s for s in self.element.outputs if targets(s) not in self.block.two_pass)
         reused = key in map(self._offsets_key, outputs) and stream.restriction.addressing == Addressing.OFFSETS
         reused = reused and not stream.restriction.band
-        if self.tuning.keeps_offsets and reused and stream.components == 1 and P <= LONGEST_UNROLLED:
+        if reused and stream.components == 1 and P <= LONGEST_UNROLLED:
             name = self.kept[key] = f"{stream.name}_offsets"
             self.block.private.append(f"{index_type(stream.restriction)} {name}[{P}]")
             code.each("l", P, f"{name}[l] = {self.block.offset(stream, 0, (Index('l'), *after))};")
@@ -146,7 +144,9 @@ class _Blocks(Sweeps):
             return self.linear.read(stream, path, c, at)
         if path:
             return self._entry(stream, path, c, at)
-        return self.early.read(stream, c, at) or self.block.load(stream, c, at, self._kept_offset(stream, at))
+        if stream in self.early.starts:
+            return self.early.read(stream, c, at)
+        return self.block.load(stream, c, at, self._kept_offset(stream, at))
 
     def write(self, code: Code, stream: Stream, path: Path, c: Integer, at: Coordinates, value: str) -> None:
         if path:

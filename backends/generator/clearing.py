@@ -11,8 +11,9 @@ from .code import Code
 from .kernel import Argument
 
 LEAD = 2
-PIECE = 32
-"""Entries that are zeroed together."""
+WARP = 32
+PIECE = 128
+"""Entries that a warp zeroes together."""
 
 ARGUMENTS = [
     Argument("clearers", "index"),  # in each stage; 0 if the output is already fit to add to
@@ -28,25 +29,20 @@ PRIVATE = ["int64 batch", "int stage"]
 
 
 def clear_or_go_on(dialect: BarrierDialect, vector: str, threads: int) -> Code:
-    code, groups = Code(), threads // PIECE
+    code, warps = Code(), threads // WARP
     code("batch = block;", "stage = (int)block >> stage_shift;")
     with code.block("if (clearers)"):
         code("const int place = (int)block - (stage << stage_shift);")
         with code.block("if (place < clearers)"):
             code("if (stage >= stages) return;")
-            code(
-                f"const int step = clearers * {groups}, last = thread < {groups * PIECE} ? piece_starts[stage + 1] : 0;"
-            )
-            with code.block(
-                f"for (int k = piece_starts[stage] + place * {groups} + thread / {PIECE}; k < last; k += 4 * step)"
-            ):
-                code("int64 at[4];")
-                code.each(
-                    "j",
-                    4,
-                    f"at[j] = (int64)pieces[k + j * step < last ? k + j * step : k] * {PIECE} + thread % {PIECE};",
-                )
-                code.each("j", 4, f"if (at[j] < cleared_length) {vector}[at[j]] = 0;")
+            code(f"const int step = clearers * {warps}, start = place * {warps} + thread / {WARP};")
+            code(f"const int last = thread < {warps * WARP} ? piece_starts[stage + 1] : 0;")
+            with code.block("for (int k = piece_starts[stage] + start; k < last; k += 4 * step)"):
+                code("int piece[4];")
+                code.each("j", 4, "piece[j] = pieces[k + j * step < last ? k + j * step : k];")
+                with code.loop("j", 4, True), code.loop("i", PIECE // WARP, True):
+                    code(f"const int64 at = (int64)piece[j] * {PIECE} + i * {WARP} + thread % {WARP};")
+                    code(f"if (at < cleared_length) {vector}[at] = 0;")
             code(dialect.barrier)
             with code.block("if (thread == 0)"):
                 code(f"if (stage > 0) {dialect.await_count('clearers_done[stage - 1]', 'clearers')}")

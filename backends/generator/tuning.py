@@ -1,12 +1,13 @@
-"""The choices that change a Blocks kernel's speed and not its result."""
+"""The choices that change a Blocks kernel's speed and not its result. The defaults are fitted to an H100."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from ..target import Target
 from .element import IDENTITY, Element, linear_streams
+
+_MOST_REGISTERS = 255
 
 
 @dataclass(frozen=True)
@@ -15,37 +16,54 @@ class Tuning:
     """A block takes as many elements as have about this many lines of points."""
     registers: int
     """What a thread may use."""
-    early: Literal["registers", "shared", "cache", None] = None
-    """Where data at the points waits, if it is asked for before the gather."""
+    copies_early: bool = False
+    """Data at the points is copied to shared memory during the interpolation."""
     clears: bool = True
     """The kernel zeroes a large output itself."""
-    linear: bool = True
     splits: bool = True
     """Components that are alike and apart get threads of their own."""
-    constant_memory: bool = True
-    keeps_offsets: bool = True
-    """The gather's offsets wait in registers for the scatter."""
-    rows_first: bool = False
-    """In the gather and the scatter, a warp takes one row of nodes from several elements."""
     copies_adjacent: bool = True
     """At the points, the copies of one line are neighbouring threads, and share their loads."""
+    constant_memory: bool = True
 
 
 def default_tuning(element: Element, target: Target) -> Tuning:
+    """`element` has its components split, if they can be."""
+    operations = len(element.plan.graph.nodes)
     if not element.is_tensor:
-        return Tuning(256, 128)
-    words = np.dtype(element.plan.dtype).itemsize // 4
-    swept = [s for s in element.inputs if s not in linear_streams(element)]
-    line = element.Q * words * max(sum(len(s.paths) * s.components for s in side) for side in (swept, element.outputs))
-    recomputes = len(swept) < len(element.inputs)
-    splits = element.copies > 1 and line * element.copies > (180 if recomputes else 90)
-    if not splits:
+        return Tuning(256, 128 if operations < 200 else _MOST_REGISTERS)
+    Q, linear = element.Q, linear_streams(element)
+    swept = [stream for stream in element.inputs if stream not in linear]
+    values = max(sum(len(s.paths) * s.components for s in side) for side in (swept, element.outputs))
+    # The 32-bit registers that one line of points takes.
+    line = values * Q * np.dtype(element.plan.dtype).itemsize // 4
+    # Copies repeat the work on indices and on geometry, so they are only for lines that would crowd the registers.
+    roomy = 90 if not linear else 180 if Q ** (element.dim - 1) % target.warp == 0 else 108
+    splits = element.copies > 1 and line * element.copies > roomy
+    if splits:
+        operations = len(element.split.graph.nodes)
+    else:
         line *= element.copies
-    need = 40 + line * 3 // 2 + 32 * recomputes
-    registers = next((r for r in (64, 96, 128, 168) if need <= r + 16), 255)
-    stored = sum(s.components for s in element.direct if not s.is_output)
-    collocated = all(IDENTITY in s.matrices for s in swept)
-    waits = (
-        target.async_copies and stored > 1 and element.Q > 4 and (splits or (element.copies == 1 and not collocated))
+    is_light = values == 1 and operations < 60
+    stored = sum(stream.components for stream in element.direct if not stream.is_output)
+    # Without a long interpolation to hide behind, or copies to share with, early data only costs shared memory.
+    has_time = splits or (element.copies == 1 and not all(IDENTITY in stream.matrices for stream in swept))
+    waits = target.async_copies and stored > 1 and Q > 4 and has_time and not linear
+
+    if operations > 200:
+        registers = _MOST_REGISTERS
+    elif is_light:
+        registers = 64 if (Q <= 7 and line <= 48 if linear else line <= 18) else 96 if line <= 24 else 128
+    elif (line <= 60 and splits and waits) or (line <= 36 and linear):
+        registers = 96
+    else:
+        registers = 128 if line <= 72 else 168 if line <= 108 else _MOST_REGISTERS
+    return Tuning(
+        threads=256 if is_light and element.copies == 1 and Q > 6 and not linear else 128,
+        registers=registers,
+        copies_early=waits,
+        # It pays where the output is a fair share of the traffic, and the traffic is what takes the time.
+        clears=all(stream.P > 2 for stream in element.outputs) and (is_light or not linear),
+        splits=splits,
+        copies_adjacent=not waits or Q <= 6,
     )
-    return Tuning(128, registers, "shared" if waits else None, splits=splits)
