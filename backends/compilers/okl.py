@@ -17,8 +17,9 @@ _GPU_DIALECTS = {"CUDA": CudaOkl("CUDA", Cuda()), "HIP": GpuOkl("HIP", Hip())}
 
 
 def gpu_target(arch: str) -> Target:
-    """OCCA launches with no dynamic shared memory, which leaves CUDA 48 KiB."""
-    return replace(cuda_target(arch), shared_bytes=48 * 1024) if arch.startswith("sm_") else hip_target(arch)
+    """OCCA launches with no dynamic shared memory, which leaves CUDA 48 KiB. OKL cannot end a block early."""
+    native = replace(cuda_target(arch), shared_bytes=48 * 1024) if arch.startswith("sm_") else hip_target(arch)
+    return replace(native, ordered_blocks=False)
 
 
 def build_properties(mode: str, target: Target, kernel: BlocksKernel) -> dict[str, Any]:

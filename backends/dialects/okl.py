@@ -66,8 +66,9 @@ class GpuOkl(Okl):
 
 
 class CudaOkl(GpuOkl):
-    """OCCA cannot parse PTX, so copies go through cuda_pipeline_primitives.h, and nothing is prefetched."""
+    """OCCA cannot parse PTX, so copies go through cuda_pipeline_primitives.h."""
 
+    speaks_ptx = True
     inner = "@inner @nobarrier"  # there is one after each phase already
 
     def load_once(self, entry: str) -> str:

@@ -61,6 +61,8 @@ class OpenCl(BarrierDialect):
 class NvidiaOpenCl(OpenCl):
     """NVIDIA's compiler takes PTX for what OpenCL cannot say."""
 
+    speaks_ptx = True
+
     def helpers(self, kernel: Kernel) -> list[str]:
         type, register = ("f64", "d") if kernel.dtype == "float64" else ("f32", "f")
         return [_IN_PTX.format(type=type, register=register)]
@@ -68,12 +70,16 @@ class NvidiaOpenCl(OpenCl):
     def load_once(self, entry: str) -> str:
         return f"load_once(&{entry})"
 
-    def prefetch(self, entry: str) -> str:
-        return f'asm volatile("prefetch.global.L2 [%0];" : : "l"(&{entry}));'
-
     def start_copy(self, shared: str, entry: str, itemsize: int) -> str:
         addresses = f'"r"((uint)(size_t)&{shared}), "l"(&{entry})'
         return f'asm volatile("cp.async.ca.shared.global [%0], [%1], {itemsize};" : : {addresses});'
 
     def finish_copies(self) -> str:
         return 'asm volatile("cp.async.wait_all;" : : : "memory");'
+
+    def count_up(self, counter: str) -> str:
+        return f'asm volatile("red.release.gpu.global.add.s32 [%0], 1;" : : "l"(&{counter}) : "memory");'
+
+    def await_count(self, counter: str, count: str) -> str:
+        load = f'asm volatile("ld.acquire.gpu.global.s32 %0, [%1];" : "=r"(seen) : "l"(&{counter}) : "memory");'
+        return f"for (int seen = -1; seen < {count};) {load}"
