@@ -1,0 +1,104 @@
+"""Operators shaped so that the generator splits components, copies data early, or zeroes the output itself."""
+
+import numpy as np
+import pytest
+from oracle import (
+    Problem,
+    assert_close,
+    asymmetric,
+    backend_strided,
+    box_offsets,
+    direct,
+    grad,
+    interp,
+    lagrange,
+    non_tensor,
+    scrambled,
+    with_offsets,
+)
+
+import ceedpy
+from ceedpy.backends import clearing
+from ceedpy.backends.generator.clearing import PIECE
+from ceedpy.interface.index_map import IndexMap
+
+
+def alike(components):
+    """Each component's gradient times one matrix, which is not symmetric and uses all the passive values."""
+
+    def physics(du, data):
+        dim = len(du) // components
+        entry = lambda i, j: sum(data[(i * dim + j) % len(data) :: dim * dim])  # noqa: E731
+        rows = [(i, c) for i in range(dim) for c in range(components)]
+        return ([sum(entry(i, j) * du[j * components + c] for j in range(dim)) for i, c in rows],)
+
+    return physics
+
+
+@pytest.mark.parametrize(
+    ("element", "components"),
+    [
+        pytest.param(lagrange(3, 5, 6), 3, marks=pytest.mark.core),
+        (lagrange(3, 4, 5), 1),
+        (lagrange(3, 7, 7, ceedpy.GAUSS_LOBATTO), 3),
+        (lagrange(2, 6, 7), 5),
+    ],
+    ids=["split", "scalar", "collocated", "2D"],
+)
+def test_stored_coefficients(ceed, element, components):
+    layout, stored = scrambled(ceed, 21, element.nodes, components), backend_strided(ceed, 21, element.points, 4)
+    Problem(ceed, [grad(layout, element), direct(stored, "data")], [grad(layout, element)], alike(components)).check()
+
+
+@pytest.mark.parametrize(
+    ("element", "linear", "components"),
+    [
+        pytest.param(lagrange(3, 6, 7), lagrange(3, 2, 7), 3, marks=pytest.mark.core),
+        (lagrange(3, 3, 4), asymmetric(3, 2, 4), 2),
+        (lagrange(2, 4, 5), asymmetric(2, 2, 5), 1),
+    ],
+    ids=["split", "asymmetric", "2D"],
+)
+def test_coefficients_from_a_linear_field(ceed, element, linear, components):
+    layout, vertices = scrambled(ceed, 21, element.nodes, components), scrambled(ceed, 21, linear.nodes, 2, seed=1)
+    inputs = [grad(layout, element), grad(vertices, linear, "data")]
+    Problem(ceed, inputs, [grad(layout, element)], alike(components)).check()
+
+
+@pytest.mark.parametrize("element", [lagrange(3, 3, 2), non_tensor(3, 27, 4)], ids=["tensor", "non-tensor"])
+@pytest.mark.parametrize("interlaced", [False, True])
+def test_output_that_the_kernel_zeroes(ceed, monkeypatch, element, interlaced):
+    monkeypatch.setattr(clearing, "SMALLEST_BYTES", 0)
+    monkeypatch.setattr(clearing, "STAGE_BYTES", 2**12)
+    offsets, count = box_offsets((25, 24, 23), 3)
+    layout = with_offsets(ceed, offsets + 300, count + 1001, 2, interlaced)  # with entries that nothing touches
+    problem = Problem(ceed, [interp(layout, element)], [interp(layout, element)], lambda u: ([u[0], u[0] + u[1]],))
+    problem.check()
+
+    fixed = np.arange(0, layout.length, 7)
+    x = problem.x.copy()
+    x[fixed] = 0
+    expected = problem.expected(x)[None]
+    expected[fixed] = problem.x[fixed]
+    assert_close(problem.operator.constrain(fixed) @ problem.x, expected)
+
+
+def box_map(shuffled):
+    offsets, count = box_offsets((20, 20, 20), 8)
+    if shuffled:
+        offsets = np.random.default_rng(0).permutation(count)[offsets]
+    return IndexMap(*offsets.shape, 1, count, offsets[None].astype(np.int32))
+
+
+def test_each_piece_is_zeroed_once_and_in_time():
+    index_map = box_map(shuffled=False)
+    plan = clearing.plan_clearing([index_map], 3, 8)
+    assert plan.stages > 10
+    assert np.array_equal(np.sort(plan.pieces), np.arange(-(-index_map.length // PIECE)))
+    zeroed_by = np.repeat(np.arange(plan.stages), np.diff(plan.piece_starts))[np.argsort(plan.pieces)]
+    stage = np.arange(index_map.elements) // 3 // ((1 << plan.shift) - clearing.CLEARERS)
+    assert (zeroed_by[index_map.offsets[0] // PIECE] <= stage[:, None]).all()
+
+
+def test_a_numbering_with_no_locality_gets_a_memset():
+    assert clearing.plan_clearing([box_map(shuffled=True)], 3, 8) is None
