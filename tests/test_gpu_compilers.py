@@ -75,6 +75,7 @@ def test_hiprtc_builds_the_bake_offs_and_cdna_does_not_spill(arch, number, degre
     assert amd_metadata(module, ".wavefront_size") == compiler.target.warp
     if arch != "gfx1100":
         assert amd_metadata(module, ".vgpr_spill_count") == 0
+        assert amd_metadata(module, ".sgpr_spill_count") <= 64  # these go to the lanes of one vector register
         assert amd_metadata(module, ".private_segment_fixed_size") == 0
 
 
