@@ -1,6 +1,7 @@
 """The memory that a C QFunction gets as its first argument."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -40,14 +41,16 @@ class QFunctionContext:
         self._check_closed()
         share = checks.choice("cmode", cmode, CopyMode) != COPY_VALUES
         if checks.choice("memtype", memtype, MemType) == MEM_DEVICE:
-            if not self._context.backend.memory.is_native(data) or not isinstance(data.dtype, np.dtype):
+            if not self._context.backend.memory.is_native(data):
                 raise CeedError(f"with MEM_DEVICE, data must be a device array, not {checks.describe(data)}")
-            dtype = data.dtype
+            interface = getattr(data, "__cuda_array_interface__", None)
+            dtype = entry = np.dtype(interface["typestr"] if interface else data.dtype)
         else:
             array = _plain_array(data, share)
             dtype = array.dtype
             data = array.reshape(-1).view(np.uint8) if dtype.kind not in "biuf" else array
-        vector = Vector(replace(self._context, dtype=data.dtype), data.size)
+            entry = data.dtype
+        vector = Vector(replace(self._context, dtype=entry), math.prod(data.shape))
         vector.set_array(data, memtype, cmode)
         self._vector, self._dtype = vector, dtype
 

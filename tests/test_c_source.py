@@ -11,6 +11,7 @@ from ceedpy import BackendUnavailableError, CeedError
 from ceedpy.backends.compilers.cuda import Nvrtc, cuda_target
 from ceedpy.backends.compilers.hip import Hiprtc, hip_target
 from ceedpy.backends.generated import operator_kernel
+from ceedpy.backends.generator import cost
 from ceedpy.interface.c_source import written_out
 
 pytestmark = pytest.mark.usefixtures("has_compiler")
@@ -95,3 +96,13 @@ def test_the_reference_needs_the_pointer(ref):
     qf.add_output("v", 1, ceedpy.EVAL_NONE)
     with pytest.raises(CeedError, match="needs its pointer"):
         evaluate(ref, qf, [1.0])
+
+
+def test_the_cost_of_a_function_counts_what_it_calls_and_not_its_neighbours(ref, tmp_path):
+    (tmp_path / "f.h").write_text(
+        f"static double heavy(double x) {{ return x {'* (x + 1) ' * 100}; }}\n"
+        "CEED_QFUNCTION(root)(void *c, int Q, const double *const *x, double *const *y) { **y = heavy(heavy(**x)); }\n"
+        "CEED_QFUNCTION(scaled)(void *c, int Q, const double *const *x, double *const *y) { **y = 2 * x[0][0]; }"
+    )
+    heavy, light = (c_qfunction(ref, name, file=tmp_path / "f.h")._traced() for name in ("root", "scaled"))
+    assert cost.operations(light) < 10 < 300 < cost.operations(heavy) < 500

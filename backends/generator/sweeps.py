@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import cost
 from .code import Code, Index, Integer
 from .contraction import nearly_equal
 from .element import GRAD, IDENTITY, Element, Path, Stream
@@ -108,7 +109,7 @@ class Sweeps(ABC):
         for stream in element.outputs:
             for path in stream.paths:
                 self.array(code, _name(stream, path), stream.components * Q)
-        unroll = Q <= LONGEST_UNROLLED and Q * len(element.split.graph.nodes) <= _UNROLLED_OPERATIONS
+        unroll = Q <= LONGEST_UNROLLED and Q * cost.operations(element.split.graph) <= _UNROLLED_OPERATIONS
         with code.loop("i", Q, unroll) as i:
 
             def get(stream: Stream, path: Path, c: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..target import Target
+from . import cost
 from .element import IDENTITY, Element, linear_streams
 
 _MOST_REGISTERS = 255
@@ -29,7 +30,7 @@ class Tuning:
 
 def default_tuning(element: Element, target: Target) -> Tuning:
     """`element` has its components split, if they can be."""
-    operations = len(element.plan.graph.nodes)
+    operations = cost.operations(element.plan.graph)
     if not element.is_tensor:
         return Tuning(256, 128 if operations < 200 else _MOST_REGISTERS)
     Q, linear = element.Q, linear_streams(element)

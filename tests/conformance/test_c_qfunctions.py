@@ -118,3 +118,19 @@ def test_editing_an_included_file_changes_the_next_qfunction(c_ceed, tmp_path):
         qf.add_output("v", 1, ceedpy.EVAL_NONE)
     for factor, qf in made.items():
         assert_close(evaluate(c_ceed, qf, random(5)), factor * random(5))
+
+
+def test_a_linear_one_has_a_transpose_a_diagonal_and_a_matrix(c_ceed):
+    pytest.importorskip("scipy")
+    qf, context = c_qfunction(c_ceed, "scaled"), c_ceed.QFunctionContext()
+    qf.set_context(context)
+    operator, signs = c_ceed.Operator(qf), [False, True, True, False]
+    for name, offsets, orients in ("u", [0, 1, 1, 2], signs), ("v", [0, 2, 1, 1], [False] * 4):
+        restriction = c_ceed.OrientedElemRestriction(2, 2, 1, 1, 3, offsets, orients)
+        operator.set_field(name, restriction, ceedpy.BASIS_NONE, ceedpy.VECTOR_ACTIVE)
+    for kappa in 2.0, 5.0:
+        context.set_data(np.array([(kappa, 1, 0)], DATA))
+        matrix = kappa * np.array([[1, 0, 0], [0, -1, 1], [0, -1, 0]])
+        assert_close(operator.T @ random(3), random(3) @ matrix)
+        assert_close(operator.diagonal(), np.diag(matrix))
+        assert_close(operator.assemble().toarray(), matrix)

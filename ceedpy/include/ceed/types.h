@@ -29,6 +29,10 @@
 #define DBL_MIN 0x1p-1022
 #define DBL_MAX 0x1.fffffffffffffp1023
 #endif
+#ifndef INT_MAX
+#define INT_MAX 2147483647
+#define INT_MIN (-INT_MAX - 1)
+#endif
 #ifndef INFINITY
 #define INFINITY (__longlong_as_double(0x7ff0000000000000LL))
 #define NAN (__longlong_as_double(0x7ff8000000000000LL))
@@ -48,6 +52,12 @@ typedef int32_t CeedInt;
 typedef signed char CeedInt8;
 typedef ptrdiff_t CeedSize;
 typedef enum { CEED_SCALAR_FP32, CEED_SCALAR_FP64 } CeedScalarType;
+typedef enum { CEED_NOTRANSPOSE, CEED_TRANSPOSE } CeedTransposeMode;
+typedef enum { CEED_NORM_1, CEED_NORM_2, CEED_NORM_MAX } CeedNormType;
+typedef enum { CEED_GAUSS, CEED_GAUSS_LOBATTO } CeedQuadMode;
+typedef enum {
+  CEED_EVAL_NONE, CEED_EVAL_INTERP, CEED_EVAL_GRAD, CEED_EVAL_DIV = 4, CEED_EVAL_CURL = 8, CEED_EVAL_WEIGHT = 16
+} CeedEvalMode;
 typedef enum {
   CEED_ERROR_UNSUPPORTED = -3, CEED_ERROR_BACKEND, CEED_ERROR_MAJOR, CEED_ERROR_SUCCESS, CEED_ERROR_MINOR,
   CEED_ERROR_DIMENSION, CEED_ERROR_INCOMPLETE, CEED_ERROR_INCOMPATIBLE, CEED_ERROR_ACCESS
