@@ -8,7 +8,7 @@ import numpy as np
 from ..interface.index_map import IndexMap
 from .generator.clearing import LEAD, PIECE
 
-CLEARERS = 32
+CLEARERS = 16
 STAGE_BYTES = 2**20
 """Of the output; a stage has up to twice this."""
 SMALLEST_BYTES = 2**24
