@@ -17,6 +17,8 @@ class Target:
     """Blocks: the most threads in a block."""
     shared_bytes: int = 48 * 1024
     """Blocks: the most shared memory in a block."""
+    shared_pool: int = 64 * 1024
+    """Blocks: the bytes of shared memory that the blocks on one multiprocessor divide among them."""
     registers: int = 65536
     """Blocks: 32-bit registers that the blocks on one multiprocessor share."""
     atomics: bool = True

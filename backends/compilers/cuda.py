@@ -24,6 +24,7 @@ def cuda_target(arch: str) -> Target:
         arch,
         "blocks",
         shared_bytes=1024 * kib,
+        shared_pool=1024 * kib,
         atomics=capability >= 60,
         async_copies=capability >= 80,
         ordered_blocks=capability >= 80,

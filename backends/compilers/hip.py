@@ -1,13 +1,16 @@
 """AMD's architectures and compilers."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from ...interface.errors import BackendUnavailableError
+from ..dialects.cuda import Cuda
 from ..dialects.dialect import Dialect
 from ..dialects.hip import Hip
 from ..target import Target
 from . import external
+from .cuda import cuda_target
 
 INSTALL = "install ROCm 6 or later, name its folder in ROCM_PATH, and pip install 'ceedpy[hip]'"
 
@@ -29,9 +32,16 @@ _NEEDS_HIP = {"gfx950": (7, 0), **dict.fromkeys(["gfx1150", "gfx1151", "gfx1152"
 
 def hip_target(arch: str) -> Target:
     """Features such as :xnack- are dropped, since code that is built without them runs with any."""
+    if arch.startswith("sm_"):  # HIP over CUDA, whose modules cannot ask for more shared memory
+        return replace(cuda_target(arch), shared_bytes=48 * 1024)
     if (name := arch.partition(":")[0]) not in _TARGETS:
         raise BackendUnavailableError(f"ceedpy knows no AMD architecture {arch!r}, only {', '.join(_TARGETS)}")
     return _TARGETS[name]
+
+
+def hip_dialect(target: Target) -> Dialect:
+    """On NVIDIA's devices HIP is CUDA."""
+    return Cuda() if target.name.startswith("sm_") else Hip()
 
 
 def _flags(target: Target) -> list[str]:
@@ -67,7 +77,7 @@ class Hiprtc:
             raise BackendUnavailableError("{} needs HIP {}.{}, not {}.{}".format(target.name, *needed, *found))
         self._hiprtc: Any = hiprtc
         self.target = target
-        self.dialect: Dialect = Hip()
+        self.dialect = hip_dialect(target)
         self.identity = " ".join([f"hiprtc {version}", *_flags(target)])
 
     def compile(self, source: str) -> bytes:

@@ -22,8 +22,8 @@ class AsyncCopies:
         self.end = free
         for stream in element.direct if block.tuning.copies_early and element.inputs else ():
             size = stream.components * element.Q * self.row
-            fits = (self.end + size) * block.itemsize * _LEAST_BLOCKS <= block.target.shared_bytes
-            if fits and self._lies_in_rows(stream):
+            room = min(block.target.shared_bytes, block.target.shared_pool // _LEAST_BLOCKS)
+            if (self.end + size) * block.itemsize <= room and self._lies_in_rows(stream):
                 self.starts[stream] = self.end
                 self.end += size
 
