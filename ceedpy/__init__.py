@@ -70,6 +70,7 @@ from .interface.tracing.arrays import array
 from .interface.vector import Vector
 from .interface.version import VERSION as __version__
 from .mesh.mesh import Mesh
+from .solvers import ConvergenceError, solve
 from .space.form import Form
 from .space.space import Space
 
@@ -123,6 +124,7 @@ __all__ = [
     "Ceed",
     "CeedError",
     "CompositeOperator",
+    "ConvergenceError",
     "CurlOrientedElemRestriction",
     "ElemRestriction",
     "Form",
@@ -146,5 +148,6 @@ __all__ = [
     "norm_types",
     "quad_modes",
     "scalar_types",
+    "solve",
     "transpose_modes",
 ]

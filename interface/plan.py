@@ -117,6 +117,8 @@ class Plan:
     graph: Graph
     points: int
     dtype: str
+    total: tuple[tuple[int, int], ...] = ()
+    """Pairs of an output and an input field of one size. Their products at all points are added up on the side."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,10 @@ class VectorPlan:
     dtype: str
     reduction: Literal["sum", "max"] | None = None
     """"max" is for numbers that are not negative."""
+    narrow: Literal["input", "output"] | None = None
+    """Only for a plain copy in float64: the side that holds float32."""
+    steering: Graph | None = None
+    """From a sum and entries of a state, both on the device, to `graph`'s parameters and one note for the state."""
 
     @property
     def outputs(self) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -273,6 +274,17 @@ def compute(
     for vector in outputs:
         vector._buffer_changed()
     return result
+
+
+def convert(source: Vector, target: Vector) -> None:
+    """Copy to a vector of the other precision, on the device. The two have one length and backend."""
+    source._check_readable("a Vector to be read")
+    target._check_writable("the Vector")
+    plan = replace(entrywise.COPY.plan(np.dtype("float64")), narrow="input" if target.dtype == "float64" else "output")
+    source._context.backend.vector_kernel(plan)(
+        len(source), [source._storage.buffer()], [target._storage.reserve()], ()
+    )
+    target._buffer_changed()
 
 
 def _shifted_overlap(a: Buffer, b: Buffer) -> bool:

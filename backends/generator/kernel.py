@@ -13,7 +13,7 @@ ENTRY = "ceed_kernel"
 class Argument:
     name: str
     type: str
-    """"real", "int" (32 bits) or "index" (64 bits). Integers that are passed by value are always "index"."""
+    """"real", "float", "int" (32 bits) or "index" (64 bits). Integers passed by value are always "index"."""
     pointer: bool = False
     writable: bool = False
     restrict: bool = True

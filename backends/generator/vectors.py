@@ -1,6 +1,7 @@
 """Kernels over the entries of vectors, and the second pass of the two-pass scatter."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ...interface.plan import VectorPlan
 from ..dialects.dialect import Dialect
@@ -9,6 +10,7 @@ from .code import Code
 from .kernel import Argument, BlocksKernel, Kernel, LanesKernel
 from .layout import lanes
 from .pointwise import call_pointwise, pointwise_function
+from .steering import steered
 
 _THREADS = 256
 _MOST_BLOCKS = 2048
@@ -27,6 +29,10 @@ def task_count(target: Target, length: int) -> int:
 
 def vector_kernel(plan: VectorPlan, target: Target, dialect: Dialect) -> Kernel:
     """Its arguments are the length, the task count, inputs, outputs, scalars, and a partial result for each task."""
+    if plan.steering:
+        return steered(vector_kernel(replace(plan, steering=None), target, dialect), plan.steering, dialect)
+    if plan.narrow:
+        return _conversion_kernel(plan, target)
     graph, reduces = plan.graph, plan.reduction is not None
     inputs, outputs = [f"input{i}" for i in range(graph.inputs)], [f"output{i}" for i in range(plan.outputs)]
     scalars = [f"scalar{i}" for i in range(graph.parameters)]
@@ -76,6 +82,19 @@ def vector_kernel(plan: VectorPlan, target: Target, dialect: Dialect) -> Kernel:
             code.each("k", 15, combine("total", f"tile[thread + (k + 1) * {step}]"))
             code("tile[thread] = total;" if threads > 1 else "partials[block] = total;")
     return BlocksKernel(plan.dtype, arguments, functions, _THREADS, phases, _THREADS * reduces)
+
+
+def _conversion_kernel(plan: VectorPlan, target: Target) -> Kernel:
+    arguments = _SIZES + [
+        Argument(side, "float" if side == plan.narrow else "real", True, side == "output")
+        for side in ("input", "output")
+    ]
+    code = Code()
+    with code.block(_LOOPS[target.schedule].format(step=1)):
+        code("output[i] = input[i];")
+    if target.schedule == "lanes":
+        return LanesKernel(plan.dtype, arguments, [], lanes(target, plan.dtype), code)
+    return BlocksKernel(plan.dtype, arguments, [], _THREADS, [code])
 
 
 def second_pass_kernel(dtype: str, wide: bool, target: Target) -> Kernel:

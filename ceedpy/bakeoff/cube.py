@@ -1,5 +1,7 @@
 """The mesh: a unit cube of trilinear hexahedra, warped inside. Elements and nodes are numbered with x fastest."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -14,15 +16,19 @@ def offsets(side: int, degree: int) -> np.ndarray:
     return corners[:, None] + lattice(np.arange(degree + 1, dtype=np.int32))
 
 
-def vertices(side: int) -> np.ndarray:
-    """Coordinates, as [coordinate, vertex]. The bump vanishes on the boundary, so the domain is still the cube."""
-    ticks = np.arange(side + 1) / side
-    x, y, z = ticks, ticks[:, None], ticks[:, None, None]
-    bump = 0.05 * np.sin(np.pi * x) * np.sin(np.pi * y) * np.sin(np.pi * z)
+def warp(x: Any) -> np.ndarray:
+    """`x` is three arrays that broadcast. The bump vanishes on the boundary, so the domain is still the cube."""
+    bump = 0.05 * np.sin(np.pi * x[0]) * np.sin(np.pi * x[1]) * np.sin(np.pi * x[2])
     coordinates = np.multiply.outer([1, -1, 0.5], bump)
-    for coordinate, straight in zip(coordinates, (x, y, z)):
+    for coordinate, straight in zip(coordinates, x):
         coordinate += straight
-    return coordinates.reshape(3, -1)
+    return coordinates
+
+
+def vertices(side: int) -> np.ndarray:
+    """Coordinates, as [coordinate, vertex]."""
+    ticks = np.arange(side + 1) / side
+    return warp((ticks, ticks[:, None], ticks[:, None, None])).reshape(3, -1)
 
 
 def boundary(side: int, degree: int, components: int) -> np.ndarray:

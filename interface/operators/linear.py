@@ -14,8 +14,8 @@ from .program import Program
 from .term import Term
 
 
-def jacobian(program: Program, u: Vector) -> list[Term]:
-    """Of the active output. Passive outputs are left out."""
+def jacobian(program: Program, u: Vector, store: bool = True) -> list[Term]:
+    """Of the active output. Passive outputs are left out. `store` works out once what depends only on `u`."""
     terms = []
     for term in program.terms:
         if opaque := term.action.plan.graph.opaque:
@@ -25,8 +25,18 @@ def jacobian(program: Program, u: Vector) -> list[Term]:
         point = [node for field in fields for node in draft.read(field.binding, u)]
         at_point = substitute(draft.builder, nodes_of(outputs), dict(zip(nodes_of(fields), point)))
         derivatives = tangents(draft.builder, at_point, dict(zip(point, nodes_of(fields))))
-        terms += [new for linear in draft.terms(with_nodes(outputs, derivatives)) for new in hoisted(linear)]
+        for linear in draft.terms(with_nodes(outputs, derivatives)):
+            terms += hoisted(linear) if store else [linear]
     return with_shape(program.context, terms, program.rows, program.columns)
+
+
+def is_affine(program: Program) -> bool:
+    for draft in map(Draft.of, program.terms):
+        outputs = nodes_of(active(draft.outputs))
+        kinds = dependence(draft.builder, outputs, nodes_of(active(draft.inputs)))
+        if any(kinds[node] == NONLINEAR for node in outputs):
+            return False
+    return True
 
 
 def linear_terms(program: Program, title: str) -> list[Term]:

@@ -1,0 +1,79 @@
+"""Approximate inverses of an assembled operator, on the host."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..interface.errors import CeedError
+from ..interface.operators.base import OperatorBase
+from ..interface.vector import Vector
+from ..space.space import Space
+
+_LARGEST_FACTORISED = 2000
+_SHIFT = {"float64": 1e-10, "float32": 1e-6}
+"""The share of the diagonal that is added to it, so that a problem with no Dirichlet condition can be factorised."""
+
+
+class AssembledInverse:
+    """Sparse LU if the operator is small or `factorise` is set, and otherwise algebraic multigrid.
+
+    The result is zero at the `ignored` unknowns.
+    """
+
+    def __init__(self, A: OperatorBase, space: Space, ignored: Any = (), factorise: bool = False) -> None:
+        self._operator, self._space, self._ignored = A, space, np.asarray(ignored, int)
+        self._factorise = factorise or space.size <= _LARGEST_FACTORISED
+        self.update()
+
+    def update(self) -> None:
+        from scipy import sparse
+        from scipy.sparse.linalg import splu
+
+        matrix = sparse.csr_matrix(self._operator.assemble(), dtype=np.float64)
+        if not np.isfinite(matrix.data).all():
+            raise CeedError("the operator's matrix has entries that are not finite")
+        is_empty = np.diff(matrix.indptr) == 0
+        matrix = matrix + sparse.diags(_SHIFT[self._operator.dtype.name] * matrix.diagonal() + is_empty)
+        try:
+            self._solve = splu(matrix.tocsc()).solve if self._factorise else _algebraic_multigrid(matrix, self._space)
+        except RuntimeError as error:
+            raise CeedError(f"the operator's matrix cannot be factorised: {error}") from error
+
+    def apply(self, r: Vector, z: Vector) -> None:
+        result = self._solve(np.array(r, np.float64))
+        result[self._ignored] = 0
+        with z.array_write() as values:
+            values[:] = result
+
+
+def _algebraic_multigrid(matrix: Any, space: Space) -> Callable[[np.ndarray], np.ndarray]:
+    import pyamg
+
+    components, modes = space.components, _smooth_modes(space)
+    by_node = np.arange(space.size).reshape(components, -1).T.ravel()  # PyAMG wants a node's components together
+    if components > 1:
+        matrix = matrix[by_node][:, by_node].tobsr((components, components))
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    # Local weights need no spectral radius, which PyAMG would estimate from NumPy's global random numbers.
+    smooth = "jacobi", {"weighting": "local", "omega": 1.8}
+    levels = pyamg.smoothed_aggregation_solver(
+        matrix, modes, smooth=smooth, improve_candidates=None, max_coarse=100, coarse_solver="pinv"
+    )
+    cycle = levels.aspreconditioner("W")
+
+    def solve(r: np.ndarray) -> np.ndarray:
+        return (cycle @ r[by_node]).reshape(-1, components).T.ravel()
+
+    return solve
+
+
+def _smooth_modes(space: Space) -> np.ndarray:
+    """As [node and component, mode]: constants, and the rotations of a field that could be a displacement."""
+    x, components = space._nodes(), space.components
+    modes = [np.broadcast_to(unit, (x.shape[1], components)) for unit in np.eye(components)]
+    x = (x - x.mean(1, keepdims=True)) / np.ptp(x, axis=1).max()
+    for i, j in itertools.combinations(range(components), 2) if components == len(x) else ():
+        modes.append(modes[i] * x[j, :, None] - modes[j] * x[i, :, None])
+    return np.stack(modes, axis=-1).reshape(space.size, -1)

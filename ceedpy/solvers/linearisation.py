@@ -1,0 +1,46 @@
+"""A form's derivative, with its Dirichlet conditions."""
+
+from functools import cached_property
+from typing import Any
+
+from ..interface.operators import linear
+from ..interface.operators.base import OperatorBase
+from ..interface.operators.composite import CompositeOperator
+from ..interface.vector import Vector
+from ..space.form import Form
+from ..space.geometry import with_geometry
+
+
+class Linearisation:
+    """It follows changes to `state`, which only a nonlinear form reads."""
+
+    def __init__(self, F: Form, dirichlet: Any, state: Vector) -> None:
+        self.form, self.space, self.state = F, F.space, state
+        self.fixed, self.values = F.space._dirichlet(dirichlet)
+        self._dirichlet = dirichlet
+
+    @cached_property
+    def jacobian(self) -> OperatorBase:
+        """Unlike `Form.jacobian`, each integral stores or recomputes as its `geometry` says."""
+        whole = CompositeOperator(self.form._context)
+        for integral, geometry, _ in self.form._summands:
+            for patch in integral.patches:
+                F = integral.tested(patch, self.space._layout)
+                derivative = F._derived(linear.jacobian(F._program(), self.state, store=False))
+                whole.add_sub(with_geometry(derivative, geometry))
+        return whole
+
+    @cached_property
+    def operator(self) -> OperatorBase:
+        return self.jacobian.constrain(self.fixed) if len(self.fixed) else self.jacobian
+
+    @cached_property
+    def is_constant(self) -> bool:
+        """Whether the form is linear or affine."""
+        return linear.is_affine(self.form._program())
+
+    def on_degree(self, degree: int) -> "Linearisation":
+        """Its state is left unset."""
+        space = self.space._with_degree(degree)
+        conditions = {name: 0 if isinstance(g, Vector) else g for name, g in (self._dirichlet or {}).items()}
+        return Linearisation(self.form._on(space), conditions, space.ceed.Vector(space.size))
