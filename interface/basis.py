@@ -101,9 +101,8 @@ class Basis:
             raise CeedError("a projection needs two bases on the same quadrature points, but theirs differ")
         tables, zeros = {mode: table.array for mode, table in plan.tables}, plan.weights.array
         if plan.tensor:
-            return BasisTensorH1(
-                self._context, plan.dim, self._components, plan.P, plan.Q, *tables.values(), zeros, zeros
-            )
+            interp, grad = tables.values()
+            return BasisTensorH1(self._context, plan.dim, self._components, plan.P, plan.Q, interp, grad, zeros, zeros)
         return Basis(self._context, plan.dim, self._components, False, tables, np.zeros((plan.dim, plan.Q)), zeros)
 
     @property

@@ -226,7 +226,7 @@ class _Points:
 
 
 def _polynomials(builder: Builder, basis: Basis, x: int) -> list[int]:
-    """The 1D functions. Those of the user's tables are the polynomials that take its values at the quadrature points."""
+    """The 1D functions. For the user's own tables, the polynomials with their values at the quadrature points."""
     plan = basis._plan
     if isinstance(basis, BasisTensorH1Lagrange):
         return _lagrange(builder, quadrature.rule(plan.P, GAUSS_LOBATTO)[0].tolist(), x)

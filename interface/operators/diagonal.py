@@ -191,8 +191,8 @@ class _Coupling:
         if side.basis.tensor:
             fields = _tensor_fields(side.basis, sums, [builder.constant(0)] * len(pairs))
         else:
-            nodes = np.arange(target.nodes)
-            tables = [side.columns(a, nodes) * side.columns(b, nodes) for a, b in sums]
+            every = np.arange(target.nodes)
+            tables = [side.columns(a, every) * side.columns(b, every) for a, b in sums]
             fields = [(_dense_basis(tables), EVAL_GRAD, [node for nodes in sums.values() for node in nodes])]
         flows = [Flow(Binding("diagonal", len(n), target, mode, basis), VECTOR_ACTIVE, n) for basis, mode, n in fields]
         # Point blocks have many components, whose tiles would not fit in shared memory for all bases at once.

@@ -13,8 +13,7 @@ from ..constants import EVAL_GRAD, EVAL_INTERP, VECTOR_ACTIVE
 from ..errors import CeedError
 from ..index_map import IndexMap
 from ..plan import BasisPlan, Table
-from ..tracing.derivatives import Matrix, total
-from ..tracing.scalar import Scalar, node_of, where
+from ..tracing.derivatives import Matrix, combination, total
 from ..vector import Vector
 from .dependent import Dependent
 from .draft import Draft, Flow, active, nodes_of
@@ -37,12 +36,12 @@ def element_inverse(term: Term) -> Term:
     table.set_array(eigenvalues[np.indices([basis.P] * basis.dim)[::-1]])
     by_axis = IndexMap(index_map.elements, basis.nodes, basis.dim, len(table), strides=(1, basis.nodes, 0))
     fields = (modes, VECTOR_ACTIVE), (spread, means), (Binding("eigenvalues", basis.dim, by_axis), table)
-    u, coefficients, lambdas = ([Scalar(draft.builder, n) for n in draft.read(*field)] for field in fields)
-    results = []
+    u, coefficients, lambdas = (draft.read(*field) for field in fields)
+    results, apply = [], draft.builder.apply
     for c in range(components):
         mass, *stiffness = coefficients[c::components]
-        scale = mass + np.dot(stiffness, lambdas)
-        results.append(node_of(draft.builder, where(scale == 0, 0, u[c] / scale)))  # type: ignore[operator]
+        scale = apply("add", mass, combination(draft.builder, stiffness, lambdas))
+        results.append(apply("where", scale, apply("divide", u[c], scale), draft.builder.constant(0)))
     return draft.term([Flow(modes, VECTOR_ACTIVE, results)])
 
 

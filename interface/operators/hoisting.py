@@ -6,6 +6,8 @@ its matrix. Numbers that are equal or opposite as functions are stored once, and
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..constants import VECTOR_ACTIVE
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from .base import OperatorBase
 
 _CHEAP = ("add", "subtract", "multiply", "negative")
+_MOST_ENTRIES = 4096
 
 
 def hoist(operator: "OperatorBase") -> "OperatorBase":
@@ -35,14 +38,11 @@ def hoisted(term: Term) -> list[Term]:
     if term.action.plan.graph.opaque:
         return [term]
     options = [_Values(term)]
-    if not options[0].is_worthwhile:
-        return [term]
-    try:
-        if matrix := _as_matrix(term, options[0].count):
-            options.append(matrix)
-    except CeedError:  # the matrix has more operations than a graph may
-        pass
-    return min(options, key=lambda option: (option.count, option.operations)).terms()
+    if options[0].is_affine:
+        with suppress(CeedError):  # the matrix is too large, for storing or for a graph
+            options.append(_Values(term, partial(_rows, most=options[0].count)))
+    best = min(options, key=lambda option: (option.count, option.operations))
+    return [term] if options[0].is_stored_already and best.count >= options[0].count_in_memory else best.terms()
 
 
 class _Store:
@@ -86,6 +86,7 @@ class _Values:
         builder = draft.builder
         self.outputs = rewrite(draft) if rewrite else nodes_of(draft.outputs)
         moving = dependence(builder, self.outputs, nodes_of(active(draft.inputs)))
+        self.is_affine = all(moving[node] != NONLINEAR for node in self.outputs)
         self.varying = dependence(builder, self.outputs, builder.inputs)
         met = [i for number, kind in moving.items() if kind for i in builder.nodes[number].operands]
         cut = [node for node in dict.fromkeys([*met, *self.outputs]) if not moving[node] and self.varying[node]]
@@ -97,12 +98,15 @@ class _Values:
         self.operations = len(cone(builder, self.outputs, lambda node: node not in members))
 
     @property
-    def is_worthwhile(self) -> bool:
-        """Not if all that it would store is quadrature data already, or the weights."""
-        direct = {node for flow in self.draft.inputs if not flow.binding.basis for node in flow.nodes}
-        weights = {node for flow in self.draft.inputs if not flow.binding.map for node in flow.nodes}
-        members = set(self.store.members)
-        return not members <= direct | weights
+    def is_stored_already(self) -> bool:
+        """Whether all that it would store is quadrature data, or the weights."""
+        ready = nodes_of([flow for flow in self.draft.inputs if not (flow.binding.map and flow.binding.basis)])
+        return set(self.store.members) <= set(ready)
+
+    @property
+    def count_in_memory(self) -> int:
+        """The weights come from a table."""
+        return len(set(self.store.members) - set(nodes_of([f for f in self.draft.inputs if not f.binding.map])))
 
     def _fewer(self, cut: list[int]) -> list[int]:
         """Leave out what is one cheap operation away from the rest, or would be with one more value stored."""
@@ -128,32 +132,23 @@ class _Values:
         return self.draft.terms(with_nodes(self.draft.outputs, outputs))
 
 
-class _TooLarge(CeedError):
-    pass
-
-
-def _as_matrix(term: Term, most: int) -> _Values | None:
-    """The term with each output written as a row of its matrix times the inputs, plus its value at zero."""
-    probe = Draft.of(term)
-    kinds = dependence(probe.builder, nodes_of(probe.outputs), nodes_of(active(probe.inputs)))
-    if any(kinds[node] == NONLINEAR for node in nodes_of(probe.outputs)):
-        return None
-
-    def rows(draft: Draft) -> list[int]:
-        builder, outputs, inputs = draft.builder, nodes_of(draft.outputs), nodes_of(active(draft.inputs))
-        matrix, seen = Matrix(builder, outputs, inputs), _Store(draft, Fingerprints(builder))
-        offsets = substitute(builder, outputs, dict.fromkeys(inputs, builder.constant(0)))
-        results = []
-        for output, offset in zip(outputs, offsets):
-            row = [matrix.entry(output, input) for input in inputs]
-            for entry in _varying(builder, row):
-                seen.add(entry)
-            if len(seen.distinct) > most:
-                raise _TooLarge("the matrix is larger than the values")
-            results.append(builder.apply("add", combination(builder, row, inputs), offset))
-        return results
-
-    return _Values(term, rows)
+def _rows(draft: Draft, most: int) -> list[int]:
+    """Each output as a row of the matrix times the inputs, plus its value at zero."""
+    builder, outputs, inputs = draft.builder, nodes_of(draft.outputs), nodes_of(active(draft.inputs))
+    matrix, seen = Matrix(builder, outputs, inputs), _Store(draft, Fingerprints(builder))
+    if matrix.count() > _MOST_ENTRIES:
+        raise CeedError("the matrix is too dear to apply")
+    offsets = substitute(builder, outputs, dict.fromkeys(inputs, builder.constant(0)))
+    results = []
+    for output, offset in zip(outputs, offsets):
+        used = matrix.inputs_of(output)
+        row = [matrix.entry(output, input) for input in used]
+        for entry in _varying(builder, row):
+            seen.add(entry)
+        if len(seen.distinct) > most:
+            raise CeedError("the matrix is larger than the values")
+        results.append(builder.apply("add", combination(builder, row, used), offset))
+    return results
 
 
 def _varying(builder: Builder, nodes: Iterable[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, reduce
 from typing import Any
 
 from .graph import OPAQUE, Builder
@@ -129,6 +130,15 @@ class Matrix:
         self._outputs = outputs
         self._columns: dict[int, dict[int, int]] = {}
 
+    def count(self) -> int:
+        """The entries that are not plainly zero."""
+        return sum(self._reach[output].bit_count() for output in self._outputs)
+
+    def inputs_of(self, output: int) -> list[int]:
+        """Those whose entries in this row are not plainly zero."""
+        bits = bin(self._reach[output])[:1:-1]
+        return [input for input, bit in zip(self._inputs, bits) if bit == "1"]
+
     def entry(self, output: int, input: int) -> int:
         builder, bit = self._builder, self._bits[input]
         if not self._reach[output] & bit:
@@ -145,7 +155,7 @@ class Matrix:
 
 
 def total(builder: Builder, nodes: Iterable[int]) -> int:
-    return node_of(builder, sum(Scalar(builder, node) for node in nodes))
+    return reduce(partial(builder.apply, "add"), nodes, builder.constant(0))
 
 
 def combination(builder: Builder, factors: Iterable[int], values: Iterable[int]) -> int:

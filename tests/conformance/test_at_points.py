@@ -4,10 +4,10 @@ from functools import reduce
 
 import numpy as np
 import pytest
+from oracle import assert_close, box_offsets, lagrange_tables, non_tensor, random, vector, with_offsets
 
 import ceedpy
 from ceedpy import BASIS_NONE, EVAL_GRAD, EVAL_INTERP, EVAL_NONE, EVAL_WEIGHT, GAUSS, TRANSPOSE, VECTOR_ACTIVE
-from oracle import assert_close, box_offsets, lagrange_tables, non_tensor, random, vector, with_offsets
 
 COUNTS = np.array([2, 0, 3, 1])
 HOLDERS = np.repeat(np.arange(4), COUNTS)
@@ -91,7 +91,7 @@ def test_bad_points_are_refused(ref):
     for offsets in [3, 4], [2, 3, 4, 0], [3, 5, 4, 0, 1], [3, 4, 9, 0, 1], [3, 4, 5, 0, 2], [3, 4, 5, -1, 0]:
         with pytest.raises(ceedpy.CeedError, match="offsets"):
             ref.ElemRestrictionAtPoints(2, 2, 1, 2, offsets)
-    A, x, layout = particles(ref, lambda u, du, mass, w: u)
+    A, x, _ = particles(ref, lambda u, du, mass, w: u)
     A.set_points(at_points(ref, 1), x)
     with pytest.raises(ceedpy.CeedError, match="2D basis, but the points have 1"):
         A.check()

@@ -2,11 +2,6 @@
 
 import numpy as np
 import pytest
-
-import ceedpy
-from ceedpy.backends.generator.components import split_components
-from ceedpy.interface.operators.hoisting import hoist
-from ceedpy.interface.tracing.graph import BINARY_FUNCTIONS, UNARY_FUNCTIONS
 from oracle import (
     Problem,
     assert_close,
@@ -22,6 +17,11 @@ from oracle import (
     vector,
     weight,
 )
+
+import ceedpy
+from ceedpy.backends.generator.components import split_components
+from ceedpy.interface.operators.hoisting import hoist
+from ceedpy.interface.tracing.graph import BINARY_FUNCTIONS, UNARY_FUNCTIONS
 
 
 def differences(function, x, direction, step=1e-4):
@@ -196,3 +196,12 @@ def test_a_jacobian_checks_its_point(ref):
             F.jacobian(u)
     with pytest.raises(ceedpy.CeedError, match="no values"):
         F.jacobian(ref.Vector(7)) @ np.ones(7)
+
+
+def test_stored_data_is_copied_only_to_shrink_it(ref):
+    u, data = direct(strided(ref, 5, 2, 1)), direct(strided(ref, 5, 2, 2), "data")
+    for physics, numbers, copies in (lambda u, c: (u * c[0] * c[1],), 1, 1), (lambda u, c: (u * c[0],), 2, 0):
+        problem = Problem(ref, [u, data], [u], physics)
+        A = hoist(problem.operator)
+        assert (stored_numbers(A), len(A._program()._dependents)) == (numbers, copies)
+        assert_close(A @ problem.x, problem.expected()[None])

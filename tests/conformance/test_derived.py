@@ -3,9 +3,6 @@
 import numpy as np
 import pytest
 import scipy.sparse.linalg
-
-import ceedpy
-from ceedpy import EVAL_GRAD, EVAL_INTERP, GAUSS, GAUSS_LOBATTO
 from oracle import (
     Problem,
     assert_close,
@@ -26,6 +23,9 @@ from oracle import (
     with_offsets,
 )
 
+import ceedpy
+from ceedpy import EVAL_GRAD, EVAL_INTERP, GAUSS, GAUSS_LOBATTO
+
 
 @pytest.mark.core
 def test_another_precision_follows_the_passive_data(ceed):
@@ -33,7 +33,8 @@ def test_another_precision_follows_the_passive_data(ceed):
     single = problem.operator.astype("float32")
     assert single.dtype == np.float32 and problem.operator.astype(float) is problem.operator
     for _ in range(2):
-        assert (result := single @ problem.x).dtype == np.float32
+        result = single @ problem.x
+        assert result.dtype == np.float32
         assert_close(result, problem.expected()[None], 2)
         problem.sources["stored"] *= -2
         problem.vectors["stored"].scale(-2)

@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from scipy.sparse import coo_array
-
-import ceedpy
-from ceedpy import VECTOR_ACTIVE
+from c_physics import DATA, c_qfunction
+from conformance.test_orientations import Turned, VectorField, oriented, vector_element
 from oracle import (
     Problem,
     assert_close,
@@ -23,6 +21,10 @@ from oracle import (
     vector,
     with_offsets,
 )
+from scipy.sparse import coo_array
+
+import ceedpy
+from ceedpy import BASIS_NONE, VECTOR_ACTIVE
 
 
 def linear(ceed, inputs, outputs):
@@ -204,7 +206,7 @@ def test_laplace_on_a_sheared_hexahedron_gives_its_volume(ceed):
         (with_offsets(ceed, np.arange(8)[None], 8, n).restriction, lagrange(3, 2, 3).make(ceed, n)) for n in (1, 3)
     )
     data, unknown = (
-        (backend_strided(ceed, 1, 27, 6).restriction, ceedpy.BASIS_NONE, ceed.Vector(162)),
+        (backend_strided(ceed, 1, 27, 6).restriction, BASIS_NONE, ceed.Vector(162)),
         (*scalar, VECTOR_ACTIVE),
     )
     weights = ceedpy.ELEMRESTRICTION_NONE, mesh[1], ceedpy.VECTOR_NONE
@@ -215,3 +217,41 @@ def test_laplace_on_a_sheared_hexahedron_gives_its_volume(ceed):
     A = operator(ceed, ceed.QFunctionByName("Poisson3DApply"), du=unknown, qdata=data, dv=unknown)
     for matrix in A, A.assemble():
         assert x[0] @ (matrix @ x[0]) == pytest.approx(np.linalg.det(shear), rel=1e-13)
+
+
+@pytest.mark.parametrize("kind", ["Oriented", "CurlOriented"])
+def test_oriented_restrictions_and_vector_valued_bases(ceed, kind):
+    layout, matrices = oriented(ceed, kind, 5, 6, 2)
+    element = Turned(vector_element(ceedpy.EVAL_CURL, 2), matrices)
+    both = [VectorField(mode, layout, element) for mode in (ceedpy.EVAL_INTERP, ceedpy.EVAL_CURL)]
+    problem = linear(ceed, both, both)
+    check(problem.operator, matrix := dense(problem))
+    check_blocks(ceed, problem.operator, matrix, 2, False)
+    matrix[:4] = matrix[:, :4] = 0
+    check(problem.operator.constrain(range(4)), matrix + np.diag(np.arange(len(matrix)) < 4))
+
+
+def test_a_c_qfunction_is_probed(ceed):
+    if ceed.resource not in ("/cpu/ref", "/cpu/self", "/gpu/cuda", "/gpu/hip"):
+        pytest.skip(f"{ceed.resource} refuses C QFunctions")
+    source, target = scrambled(ceed, 4, 3, 2, count=5), scrambled(ceed, 4, 3, 1, count=10)
+    fields = {
+        "u": (source.restriction, BASIS_NONE, VECTOR_ACTIVE),
+        "v": (target.restriction, BASIS_NONE, VECTOR_ACTIVE),
+    }
+    matrix = np.zeros((10, 10))
+    for columns, sign in zip(source.indices, (1, -1)):
+        np.add.at(matrix, (target.indices[0], columns), sign)
+    check(A := operator(ceed, c_qfunction(ceed, "in_threes", 2, 3), **fields), matrix)
+    with pytest.raises(ceedpy.CeedError, match="cannot be differentiated"):
+        A.jacobian(np.ones(10))
+
+    qf, context, data = c_qfunction(ceed, "scaled"), ceed.QFunctionContext(), np.array([(2, 1, 0)], DATA)
+    context.set_data(data, cmode=ceedpy.USE_POINTER)
+    qf.set_context(context)
+    A = operator(ceed, qf, u=fields["v"], v=fields["v"])
+    for data["kappa"] in 2, 3:
+        check(A, np.diag(data["kappa"] * np.bincount(target.indices.ravel(), minlength=10)))
+    data["power"] = 2
+    with pytest.raises(ceedpy.CeedError, match="not linear"):
+        operator(ceed, qf, u=fields["v"], v=fields["v"]).diagonal()
