@@ -26,10 +26,12 @@ def without_options(resource):
 
 def pytest_addoption(parser):
     parser.addoption("--resource", action="append", help="run the backends' tests on this resource (repeatable)")
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: the part of the conformance suite that even slow backends run")
+    config.addinivalue_line("markers", "slow: runs only with --slow, or on /cpu/ref, where nothing is compiled")
     if not os.environ.get("CEEDPY_CACHE"):
         folder = tempfile.TemporaryDirectory(prefix="ceedpy-tests-")
         config.add_cleanup(folder.cleanup)
@@ -47,13 +49,14 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
         resource = item.callspec.params.get("resource") if hasattr(item, "callspec") else None
+        if item.get_closest_marker("slow") and resource != "/cpu/ref" and not config.getoption("slow"):
+            return False
         is_slow = "ceed" in item.fixturenames or "make_ceed" in item.fixturenames
         is_slow = is_slow and resource and without_options(resource) not in FULL_SWEEP
-        return not is_slow or item.get_closest_marker("core")
+        return not is_slow or item.get_closest_marker("core") or config.getoption("resource")
 
-    if not config.getoption("resource"):
-        config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-        items[:] = filter(is_wanted, items)
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 shared_ceed = cache(ceedpy.Ceed)

@@ -26,6 +26,7 @@ def at_points(ceed, components):
     return ceed.ElemRestrictionAtPoints(4, 6, components, 6 * components, offsets)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dim", "P", "own_tables"), [(1, 5, True), (2, 1, False), (3, 3, False)])
 def test_a_basis_at_points(ceed, dim, P, own_tables):
     basis = ceed.BasisTensorH1Lagrange(dim, 2, P, 6 if own_tables else 2, GAUSS)

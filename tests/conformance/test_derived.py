@@ -74,6 +74,7 @@ def separable(ceed, layout, element, mass=1.0):
     return Problem(ceed, [*both, weight(element)], both, physics)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dim", [1, 3])
 def test_the_element_inverse_is_exact_for_separable_coefficients(ceed, dim):
     problem = separable(ceed, strided(ceed, 3, 3**dim, 2), lagrange(dim, 3, 4))

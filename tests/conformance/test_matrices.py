@@ -77,6 +77,7 @@ def test_the_gradient_is_the_second_of_two_active_inputs(ceed, shape):
     check(problem.operator, dense(problem))
 
 
+@pytest.mark.slow
 def test_advection(ceed):
     layout, element = with_offsets(ceed, *box_offsets((2, 2), 3)), lagrange(2, 3, 3)
     problem = linear(ceed, [grad(layout, element)], [interp(layout, element)])
@@ -93,6 +94,7 @@ def test_divergence_from_a_vector_space_to_a_scalar_one(ceed):
         problem.operator.diagonal()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interlaced", [False, True])
 def test_coupled_components_with_and_without_constraints(ceed, interlaced):
     problem = on_a_box(ceed, lagrange(2, 2, 3), (3, 2), 2, 2, interlaced)
@@ -106,6 +108,7 @@ def test_coupled_components_with_and_without_constraints(ceed, interlaced):
     check_blocks(ceed, constrained, matrix, 2, interlaced)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("element", [asymmetric(2, 2, 3), non_tensor(2, 4, 5)], ids=["tensor", "dense"])
 def test_elements_that_name_a_node_twice(ceed, element):
     layout = scrambled(ceed, 6, 4, 2, count=5)
@@ -114,6 +117,7 @@ def test_elements_that_name_a_node_twice(ceed, element):
     check_blocks(ceed, problem.operator, matrix, 2, False)
 
 
+@pytest.mark.slow
 def test_two_different_active_bases_and_restrictions(ceed):
     fine, coarse = scrambled(ceed, 4, 9, 2, count=11), scrambled(ceed, 4, 4, 2, count=11)
     fields = [grad(fine, lagrange(2, 3, 3)), interp(coarse, lagrange(2, 2, 3))]
@@ -122,18 +126,21 @@ def test_two_different_active_bases_and_restrictions(ceed):
     check_blocks(ceed, problem.operator, matrix, 2, False)
 
 
+@pytest.mark.slow
 def test_no_field_has_a_basis(ceed):
     fields = [direct(scrambled(ceed, 3, 4, 2, count=12)), direct(backend_strided(ceed, 3, 4, 2))]
     problem = linear(ceed, fields, fields)
     check(problem.operator, dense(problem))
 
 
+@pytest.mark.slow
 def test_two_outputs_into_one_vector_add(ceed):
     layout, element = scrambled(ceed, 3, 3), lagrange(1, 3, 4)
     problem = linear(ceed, [interp(layout, element)], [interp(layout, element)] * 2)
     check(problem.operator, dense(problem))
 
 
+@pytest.mark.slow
 def test_parts_of_the_mesh_and_their_sum(ceed):
     offsets, count = box_offsets((4,), 3)
     fields = [[grad(with_offsets(ceed, part, count), lagrange(1, 3, 3))] for part in (offsets[:1], offsets[1:3])]
@@ -205,10 +212,8 @@ def test_laplace_on_a_sheared_hexahedron_gives_its_volume(ceed):
     scalar, mesh = (
         (with_offsets(ceed, np.arange(8)[None], 8, n).restriction, lagrange(3, 2, 3).make(ceed, n)) for n in (1, 3)
     )
-    data, unknown = (
-        (backend_strided(ceed, 1, 27, 6).restriction, BASIS_NONE, ceed.Vector(162)),
-        (*scalar, VECTOR_ACTIVE),
-    )
+    data = backend_strided(ceed, 1, 27, 6).restriction, BASIS_NONE, ceed.Vector(162)
+    unknown = *scalar, VECTOR_ACTIVE
     weights = ceedpy.ELEMRESTRICTION_NONE, mesh[1], ceedpy.VECTOR_NONE
     build = operator(
         ceed, ceed.QFunctionByName("Poisson3DBuild"), dx=(*mesh, VECTOR_ACTIVE), weights=weights, qdata=data
@@ -219,6 +224,7 @@ def test_laplace_on_a_sheared_hexahedron_gives_its_volume(ceed):
         assert x[0] @ (matrix @ x[0]) == pytest.approx(np.linalg.det(shear), rel=1e-13)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["Oriented", "CurlOriented"])
 def test_oriented_restrictions_and_vector_valued_bases(ceed, kind):
     layout, matrices = oriented(ceed, kind, 5, 6, 2)

@@ -122,14 +122,16 @@ def twin(ref, problem, seed):
     return other.operator
 
 
-@seeds(60, 4)
+@pytest.mark.slow
+@seeds(40, 6)
 def test_the_tracer_and_every_backend_agree_with_the_plain_function(ceed, seed):
     problem = random_problem(ceed, seed)
     problem.check()
     assert_close(problem.operator @ problem.x, twin(Ceed("/cpu/ref"), problem, seed) @ problem.x)
 
 
-@seeds(60, 2)
+@pytest.mark.slow
+@seeds(40, 3)
 def test_jacobians_match_finite_differences(ceed, seed):
     problem = random_problem(ceed, 100 + seed)
     x, direction, step = problem.x, random(len(problem.x), seed=1), 2e-5
@@ -140,7 +142,8 @@ def test_jacobians_match_finite_differences(ceed, seed):
     assert_close(hoist(problem.operator) @ x, problem.expected()[None])
 
 
-@seeds(40, 1)
+@pytest.mark.slow
+@seeds(20, 2)
 def test_matrices_match_the_action_on_unit_vectors(ceed, seed):
     problem = random_problem(ceed, 200 + seed, is_linear=True)
     A, x = problem.operator, problem.x

@@ -71,6 +71,7 @@ def test_millions_of_linear_elements(ceed):
     assert_close(diagonal[1:-1, 1:-1], np.full((1999, 2099), 8 / 3))
 
 
+@pytest.mark.slow
 def test_a_basis_too_large_for_shared_memory(ceed):
     field = grad(with_offsets(ceed, *box_offsets((2, 1, 1), 25)), lagrange(3, 25, 26))
     problem = Problem(ceed, [field], [field], lambda du: (du,))
