@@ -42,9 +42,9 @@ def from_arrays(points: Any, cells: Any, boundaries: Any, regions: Any) -> Parts
 
 def _guess(points: np.ndarray, nodes: int) -> Cell:
     """The cell of the highest dimension that fits, and then of the lowest degree."""
-    dim = max(1, np.count_nonzero(np.ptp(points, axis=0))) if len(points) else points.shape[1]
+    dim = max(1, int(np.count_nonzero(np.ptp(points, axis=0)))) if len(points) else points.shape[1]
     fits = [(-c.dim, p, c.name) for c in CELLS.values() if c.dim <= dim and (p := node_orders.degree_of(c, nodes))]
-    fits = [fit for fit in fits if fit[1] <= 3 or -fit[0] == dim]
+    fits = [fit for fit in fits if fit[1] <= 3 or -fit[0] == dim]  # a pyramid is not taken for a line of order 4
     if not fits:
         raise CeedError(f"no supported cell in {dim}D has {nodes} nodes; the types are {', '.join(CELLS)}")
     return CELLS[min(fits)[2]]

@@ -9,7 +9,7 @@ import numpy as np
 from ..interface import checks
 from ..interface.errors import CeedError
 from .cells import CELLS, Cell
-from .parts import Block, Parts
+from .parts import Block, Label, Parts
 
 _SIDES = {1: ["left right"], 2: ["left right", "bottom top"], 3: ["left right", "front back", "bottom top"]}
 MOST_CELLS = 2**28
@@ -31,7 +31,8 @@ def box(shape: Any, name: Any, periodic: Any) -> Parts:
     strides = np.cumprod([1, *(n + 1 for n in counts[:-1])])
     origins = np.flatnonzero((ticks < counts).all(1))
     nodes = (origins[:, None, None] + _cut(cell) @ strides).reshape(-1, len(cell.vertices))
-    boundaries, images = {}, []
+    boundaries: dict[Label, np.ndarray] = {}
+    images = []
     for axis, (names, wrap) in enumerate(zip(_SIDES[dim], np.broadcast_to(wraps, dim))):
         ends = ticks[:, axis] == 0, ticks[:, axis] == counts[axis]
         if wrap:
@@ -40,7 +41,7 @@ def box(shape: Any, name: Any, periodic: Any) -> Parts:
         for side, is_there in zip(names.split(), ends):
             facets = nodes[is_there[nodes].any(1)][:, cell.entities[-1]]
             boundaries[side] = facets[is_there[facets].all(2)]
-    return Parts(ticks / counts, 1, [Block(cell, nodes, np.arange(len(nodes)))], {**boundaries}, {}, images)
+    return Parts(ticks / counts, 1, [Block(cell, nodes, np.arange(len(nodes)))], boundaries, {}, images)
 
 
 def _cut(cell: Cell) -> np.ndarray:

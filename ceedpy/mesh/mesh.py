@@ -166,7 +166,7 @@ def _in_local_order(parts: Parts) -> Parts:
     blocks, places, start = [], [], 0
     for block in parts.blocks:
         cell, nodes, numbers = orientation.oriented(parts.points, parts.degree, block)
-        centres = sum(parts.points[column] for column in nodes[:, corners(cell, parts.degree)].T)
+        centres = parts.points[nodes[:, corners(cell, parts.degree)].T].mean(0)
         order = np.argsort(_z_curve(centres), kind="stable")
         blocks.append(Block(cell, nodes[order].astype(index_dtype(len(parts.points))), numbers[order]))
         places.append(start + np.argsort(order))
@@ -178,5 +178,5 @@ def _in_local_order(parts: Parts) -> Parts:
 def _z_curve(points: np.ndarray) -> np.ndarray:
     bits, dim = 20, points.shape[1]
     ticks = ((points - points.min(0)) / (np.ptp(points, axis=0).max() or 1) * (2**bits - 1)).astype(np.int64)
-    spread = sum((np.arange(2**10) >> bit & 1) << dim * bit for bit in range(10))
+    spread = np.sum([(np.arange(2**10) >> bit & 1) << dim * bit for bit in range(10)], axis=0)
     return (spread[ticks & 1023] | spread[ticks >> 10] << 10 * dim) @ 2 ** np.arange(dim)

@@ -14,7 +14,7 @@ _MIDDLE = {TRIANGLE: ["01 12 02"], TETRAHEDRON: ["02 13 01 03", "02 13 03 23", "
 def children(cell: Cell) -> np.ndarray:
     """Their vertices in the parent's lattice of degree 2, as [child, vertex, axis]."""
     vertices = cell.vertices
-    middle = [[vertices[int(a)] + vertices[int(b)] for a, b in child.split()] for child in _MIDDLE.get(cell, [])]
+    middle = [[vertices[int(e[0])] + vertices[int(e[1])] for e in child.split()] for child in _MIDDLE.get(cell, [])]
     return np.array([*(vertices[:, None] + vertices), *middle])
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ceed import Ceed
-from ..interface import checks, limits
+from ..interface import checks
 from ..interface.constants import (
     ELEMRESTRICTION_NONE,
     EVAL_GRAD,
@@ -28,6 +28,9 @@ from .integrand import Integrand
 from .layout import Field, Layout
 from .mapping import PointMap
 from .patches import Patch, Rule, patches
+
+MOST_POINTS = 64
+"""In each direction."""
 
 Binding = tuple[Shape, EvalMode, Any, Any, Any]
 """A QFunction's field: its shape and mode, and then its restriction, basis and vector."""
@@ -135,4 +138,4 @@ def chosen_rule(quadrature: Any, degree: int, default: int) -> Rule:
         if quadrature != "lobatto":
             raise CeedError(f'quadrature must be a number of points or "lobatto", not {quadrature!r}')
         return degree + 1, GAUSS_LOBATTO
-    return default if quadrature is None else checks.integer("quadrature", quadrature, 1, limits.NODES_1D), GAUSS
+    return default if quadrature is None else checks.integer("quadrature", quadrature, 1, MOST_POINTS), GAUSS

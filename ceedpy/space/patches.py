@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..ceed import Ceed
+from ..interface import checks, limits
 from ..interface.basis import Basis
 from ..interface.constants import TET, TRIANGLE, QuadMode, Topology
 from ..interface.errors import CeedError
@@ -66,6 +67,8 @@ class Patch:
 
 
 def basis_at(ceed: Ceed, cell: Cell, degree: int, components: int, points: np.ndarray, weights: np.ndarray) -> Basis:
+    entries = cell.dim * len(points) * len(lattice(cell, degree))
+    checks.integer(f"the size of a {cell.name}'s table at this degree and quadrature", entries, 0, limits.TABLE_ENTRIES)
     tables = elements.tabulate(cell, degree, points)
     tensors = Topology.LINE, Topology.QUAD, Topology.HEX
     topology = tensors[cell.dim - 1] if cell.is_tensor else (TRIANGLE, TET)[cell.dim - 2]

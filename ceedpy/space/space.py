@@ -106,9 +106,9 @@ class Space:
 
     def write(self, path: str | os.PathLike[str], /, **fields: Any) -> None:
         """Save the mesh and the fields as a VTU file with Lagrange cells."""
-        from . import vtu
+        from .vtu import write
 
-        vtu.write(path, self.mesh, self._layout, {name: self._field(name, value) for name, value in fields.items()})
+        write(path, self.mesh, self._layout, {name: self._field(name, value) for name, value in fields.items()})
 
     # For solvers
 

@@ -80,7 +80,7 @@ class _Numbers:
 
 
 def read(data: bytes) -> Parts:
-    sections = dict(_sections(data))
+    sections = dict(_sections(data if b"\n" in data else data.replace(b"\r", b"\n")))
     for name in "MeshFormat", "Nodes", "Elements":
         if name not in sections:
             raise CeedError(f"it has no ${name} section; it may be truncated, or hold no mesh")

@@ -32,6 +32,10 @@ _NAMES = {
 _CELLS = {name: cell for table in (_NAMES, LAGRANGE) for cell, names in table.items() for name in names.split()}
 _TAGS = re.compile(r"gmsh:physical|\w+:(ref|tag|material|index)|cell_tags|CellEntityIds|MaterialIDs")
 """The cell data in which formats and their writers keep the numbers of boundaries and regions."""
+_LEFT_OUT = ("gmsh", "wkt")
+"""The first has a reader of its own. On a damaged file of the second, meshio takes exponential time."""
+_WAIT_FOR_EVER = {"ansys": "rb", "mdpa": "rb", "ply": "rb", "off": "r", "tecplot": "r"}
+"""The formats in which meshio keeps reading at the end of a truncated file, and the mode that each is read in."""
 
 
 def read(path: Path) -> Parts:
@@ -58,22 +62,45 @@ def _quietly(path: Path) -> tuple[Any, str]:
 
     known = meshio.extension_to_filetypes
     suffix = max((suffix for suffix in known if path.name.lower().endswith(suffix)), key=len, default=None)
-    forms = [form for form in known.get(suffix, []) if form != "gmsh" and form in meshio._helpers.reader_map]
+    forms = [form for form in known.get(suffix, []) if form not in _LEFT_OUT and form in meshio._helpers.reader_map]
     if not forms:
-        raise CeedError(f"its suffix names no format that can be read; some that do: {', '.join(sorted(known))}")
+        raise CeedError("its suffix names no format that can be read, as .msh, .exo, .vtu, .vtk, .xdmf or .inp do")
     form, said = forms[0], io.StringIO()
     try:
         with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            mesh = meshio._helpers.reader_map[form](str(path))
+            with _opened(path, form) as source:
+                mesh = meshio._helpers.reader_map[form](source)
     except ImportError as error:
         raise CeedError(f"its format needs one more package: pip install {error.name}") from error
     except (Exception, SystemExit) as error:
-        expected = "a Gmsh or ANSYS file" if suffix == ".msh" else f"a valid {form} file"
-        raise CeedError(f"it is truncated, or not {expected} ({type(error).__name__}: {error})") from error
+        expected = "a Gmsh file, nor an ANSYS one" if suffix == ".msh" else f"a {form} file"
+        detail = str(error) or str(error.__context__ or type(error).__name__)
+        raise CeedError(f"it is truncated, or not {expected} that meshio can read ({detail})") from error
     if "cannot handle" in " ".join(said.getvalue().split()):
         raise CeedError(f"it has cells of a type that is not supported; {SUPPORTED}")
     return mesh, form
+
+
+class _FileThatEnds(io.FileIO):
+    _reads_at_the_end = 0
+
+    def readinto(self, buffer: Any) -> int:
+        count = super().readinto(buffer) or 0
+        self._reads_at_the_end = 0 if count else self._reads_at_the_end + 1
+        if self._reads_at_the_end > 100:
+            raise EOFError("it ends too soon")
+        return count
+
+
+def _opened(path: Path, form: str) -> contextlib.AbstractContextManager[Any]:
+    if form in _WAIT_FOR_EVER:
+        file = io.BufferedReader(_FileThatEnds(path))
+        return file if _WAIT_FOR_EVER[form] == "rb" else io.TextIOWrapper(file, "utf-8-sig", "replace")
+    for part in (path.with_suffix(".node"), path.with_suffix(".ele")) if form == "tetgen" else ():
+        if not re.search(rb"(?m)^[ \t]*\d", part.read_bytes()):  # this reader would wait too, and takes no open file
+            raise EOFError(f"{part.name} has no numbers")
+    return contextlib.nullcontext(str(path))
 
 
 def _groups(mesh: Any, place: int) -> dict[Label, np.ndarray]:

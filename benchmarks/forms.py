@@ -1,0 +1,63 @@
+"""Laplace through `Space.form`, against the level-1 BP3 with stored factors, on the same warped cube."""
+
+import argparse
+from statistics import geometric_mean
+
+import numpy as np
+from common import application, ceedpy, open_ceed, require_close, verdict
+
+from ceedpy.bakeoff import Case, Problem, cube
+from ceedpy.bakeoff.timing import median_seconds
+
+GEOMETRIES = ("stored", "recomputed", "auto")
+
+
+def laplace(du):
+    return 0, du
+
+
+def in_bakeoff_order(V, side):
+    """For each of the space's unknowns, its number in the bake-off."""
+    mesh = V.mesh._parts.blocks[0]
+    order = np.empty(V.size, np.int64)
+    order[V._layout.tables[0]] = cube.offsets(side, V.degree)[mesh.numbers]
+    return order
+
+
+def compare(ceed, case):
+    side = case.side
+    mesh = ceedpy.Mesh(cube.vertices(side).T, cube.offsets(side, 1)[:, [0, 1, 3, 2, 4, 5, 7, 6]])
+    V = ceedpy.Space(ceed, mesh, case.degree)
+    bakeoff = Problem(ceed, case).operator
+    forms = [V.form(laplace, geometry=geometry) for geometry in GEOMETRIES]
+    x, order = np.random.default_rng(0).standard_normal(V.size), in_bakeoff_order(V, side)
+    expected = (bakeoff @ x)[order]
+    for geometry, form in zip(GEOMETRIES, forms):
+        require_close(f"the {geometry} form at degree {case.degree}, against BP3,", form @ x[order], expected)
+    calls = [application(ceed, operator)[0] for operator in (bakeoff, *forms)]
+    base, *times = median_seconds(calls, ceed.synchronize, 11)
+    ratios = [base / seconds for seconds in times]
+    print(
+        f"{case.degree:6}{V.size:12,}{V.size / 1e9 / base:#10.4g}" + "".join(f"{r:12.2f}" for r in ratios), flush=True
+    )
+    return ratios
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dofs", type=float, help="default: 1e7 on a GPU, 2e6 on a CPU")
+    parser.add_argument("--degree", type=int, nargs="+", default=range(1, 9))
+    parser.add_argument("--resource", default="auto")
+    options = parser.parse_args()
+    ceed = open_ceed(options.resource)
+    dofs = options.dofs or (1e7 if ceed.get_preferred_memtype() == ceedpy.MEM_DEVICE else 2e6)
+    print(f"{ceed.resource} on {ceed.device}; BP3 in 10^9 unknowns/s, and each form's rate as a multiple of it")
+    print(f"degree{'unknowns':>12}{'BP3':>10}" + "".join(f"{geometry:>12}" for geometry in GEOMETRIES))
+    ratios = dict(zip(GEOMETRIES, zip(*(compare(ceed, Case.near(3, degree, dofs)) for degree in options.degree))))
+    print("every result agrees with BP3's")
+    for geometry in "stored", "auto":
+        verdict(f"geometric mean, {geometry} form / BP3", geometric_mean(ratios[geometry]), least=0.95)
+
+
+if __name__ == "__main__":
+    main()

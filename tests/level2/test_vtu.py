@@ -1,0 +1,67 @@
+"""VTU output, as VTK itself reads it."""
+
+import numpy as np
+import pytest
+from small_meshes import KINDS, box, scrambled
+
+from ceedpy import CeedError, Mesh, Space
+
+pytest.importorskip("meshio")
+xml = pytest.importorskip("vtkmodules.vtkIOXML")
+core = pytest.importorskip("vtkmodules.vtkCommonCore")
+to_numpy = pytest.importorskip("vtkmodules.util.numpy_support").vtk_to_numpy
+
+
+def read(path):
+    reader = xml.vtkXMLUnstructuredGridReader()
+    reader.SetFileName(str(path))
+    reader.Update()
+    return reader.GetOutput()
+
+
+def samples(grid, name):
+    """A point inside each cell, and the field there by VTK's own shape functions."""
+    values, random = to_numpy(grid.GetPointData().GetArray(name)), np.random.default_rng(0)
+    for number in range(grid.GetNumberOfCells()):
+        cell = grid.GetCell(number)
+        x, weights = [0.0] * 3, [0.0] * cell.GetNumberOfPoints()
+        cell.EvaluateLocation(core.reference(0), random.uniform(0.05, 0.3, 3).tolist(), x, weights)
+        yield np.array(x), weights @ values[[cell.GetPointId(i) for i in range(len(weights))]]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("degree", [1, 2, 3, 5, 7])
+def test_vtk_finds_the_polynomial_between_the_nodes(ref, tmp_path, capfd, kind, degree):
+    def polynomial(x):
+        return (1 + sum((i + 1) * xi for i, xi in enumerate(x)) / 6) ** degree
+
+    V, path = Space(ref, scrambled(kind, 2, warp=0), degree), tmp_path / "u.vtu"
+    V.write(path, u=V.interpolate(polynomial))
+    grid = read(path)
+    assert (grid.GetNumberOfCells(), grid.GetNumberOfPoints()) == (V.mesh.cell_count, V.size)
+    for x, u in samples(grid, "u"):
+        assert u == pytest.approx(polynomial(x), rel=1e-10)
+    assert Space(ref, Mesh.read(path)).integrate(1, quadrature=2) == pytest.approx(1)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_curved_periodic_cells_and_fields_of_several_spaces(ref, tmp_path):
+    mesh = box("quadrilateral", 2, periodic=(False, True)).transform(lambda x: [x[0], x[1] + x[0] ** 3], degree=3)
+    V, W, name = Space(ref, mesh, 1, 2), Space(ref, mesh, 4), 'θ <"a" & b>'
+    V.write(tmp_path / "u.vtu", path=V.interpolate(lambda x: [x[0], 2]), **{name: (W, lambda x: x[0] ** 4)})
+    grid = read(tmp_path / "u.vtu")
+    assert grid.GetBounds() == pytest.approx((0, 1, 0, 2, 0, 0))
+    for (x, vector), (_, scalar) in zip(samples(grid, "path"), samples(grid, name)):
+        assert [*vector, scalar] == pytest.approx([x[0], 2, 0, x[0] ** 4])
+
+
+def test_a_failed_write_keeps_the_older_file(ref, tmp_path):
+    V, path = Space(ref, Mesh.box([2])), tmp_path / "u.vtu"
+    path.write_text("older")
+    with pytest.raises(CeedError, match="no values yet"):
+        V.write(path, u=ref.Vector(V.size))
+    with pytest.raises(CeedError, match=r"end in \.vtu"):
+        V.write(tmp_path / "u.msh")
+    with pytest.raises(CeedError, match="cannot write"):
+        V.write(tmp_path / "absent" / "u.vtu")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["older"]
