@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..interface.backend import Buffer, Memory
+from ..interface.backend import Buffer, Memory, Partials
 from ..interface.index_map import IndexMap
 from ..interface.locks import Lock
 from ..interface.plan import Addressing, Plan, VectorPlan
@@ -50,6 +50,7 @@ class BoundKernel:
             if generated.scratch:
                 values["scratch"] = memory.allocate(step * generated.scratch, dtype)
 
+        self.partials = sum(count for _, count in self._ranges) if plan.total else 0
         if plan.graph.opaque:
             values[ADDRESS.name] = plan.graph.opaque.address
         for number, index_map in enumerate(maps):
@@ -105,13 +106,22 @@ class BoundKernel:
         self._inputs = [places[f"input{i}"] for i in range(len({f.port.vector for f in plan.inputs if f.port}))]
         self._outputs = [(places[f"output{i}"], places[f"output{i}_adds"]) for i in range(len(written))]
         self._parameters, self._first = places["parameters"], places.get("first")
+        self._total = places.get("partials")
         self._clearers = places.get("clearers", -1)
 
     def __call__(
-        self, inputs: Sequence[Buffer], outputs: Sequence[Buffer], add: Sequence[bool], parameters: Buffer
+        self,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        add: Sequence[bool],
+        parameters: Buffer,
+        total: Partials | None = None,
     ) -> None:
         arguments: list[Any] = self._arguments.copy()
         arguments[self._parameters] = parameters
+        if self._total is not None:
+            assert total
+            arguments[self._total : self._total + 2] = total.buffer, total.start
         for place, buffer in zip(self._inputs, inputs):
             arguments[place] = buffer
         ranges, covered = self._ranges, self._covers

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..interface.backend import Record
 from ..interface.index_map import IndexMap
 from ..interface.plan import Plan, VectorPlan
 from .bound import BoundKernel, BoundVectorKernel
@@ -16,6 +17,7 @@ from .generator.signature import OperatorKernel
 from .generator.vectors import vector_kernel
 from .mesh_tables import MeshTables
 from .modules.cache import compiled
+from .queued import QueuedVectorKernel
 from .runtime import Launch, Runtime
 from .target import Target
 
@@ -33,6 +35,8 @@ class GeneratedBackend:
         self.resource, self.device, self.memory = runtime.resource, runtime.device, runtime.memory
         self.target, self.dialect = runtime.compiler.target, runtime.compiler.dialect
         self.identity: object = runtime.identity, self.target
+        self.record: Record | None = getattr(runtime, "record", None)
+        self._queued_kernels: dict[VectorPlan, QueuedVectorKernel] = {}
         self._mesh_tables = MeshTables(self.memory)
         self._launches: dict[str, Launch] = {}
         self._vector_kernels: dict[VectorPlan, BoundVectorKernel] = {}
@@ -49,6 +53,12 @@ class GeneratedBackend:
             launch = self._load(vector_kernel(plan, self.target, self.dialect))
             bound = self._vector_kernels[plan] = BoundVectorKernel(plan, launch, self.memory, self.target)
         return bound
+
+    def queued_kernel(self, plan: VectorPlan) -> QueuedVectorKernel:
+        if plan not in self._queued_kernels:
+            launch = self._load(vector_kernel(plan, self.target, self.dialect))
+            self._queued_kernels[plan] = QueuedVectorKernel(launch, self.target)
+        return self._queued_kernels[plan]
 
     def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
         return Layout.of(self.target, dtype.name, nodes, components).indices(elements)

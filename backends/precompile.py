@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..interface.backend import Backend, BoundOperator, BoundVectorKernel
+from ..interface.backend import Backend, BoundOperator, BoundVectorKernel, QueuedKernel, Record
 from ..interface.entrywise import Entrywise
 from ..interface.errors import CeedError
 from ..interface.index_map import IndexMap
@@ -111,6 +111,8 @@ def _usable_folder(folder: Path) -> Path:
 class _Recorder:
     """A backend that notes each Plan and passes it on."""
 
+    record: Record | None = None
+
     def __init__(
         self, host: Backend, deterministic: bool, plans: dict[tuple[Plan, bool], None], vectors: dict[VectorPlan, None]
     ) -> None:
@@ -124,6 +126,10 @@ class _Recorder:
     def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
         self._vector_plans[plan] = None
         return self._host.vector_kernel(plan)
+
+    def queued_kernel(self, plan: VectorPlan) -> QueuedKernel:
+        self._vector_plans[plan] = None
+        return self._host.queued_kernel(plan)
 
     def source(self, plan: Plan) -> str:
         return self._host.source(plan)

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..interface.backend import BoundOperator, BoundVectorKernel, Buffer, Memory
+from ..interface.backend import (
+    BoundOperator,
+    BoundVectorKernel,
+    Buffer,
+    Memory,
+    Partials,
+    QueuedKernel,
+    Record,
+    Steering,
+)
 from ..interface.constants import EVAL_INTERP, EvalMode
 from ..interface.errors import CeedError
 from ..interface.index_map import MASKED, IndexMap
@@ -25,14 +34,18 @@ class ReferenceBackend:
     device = f"NumPy {np.__version__}"
     identity: object = "/cpu/ref"
     memory: Memory = HostMemory()
+    record: Record | None = None
 
     def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator:
         if (function := plan.graph.opaque) and not function.address:
             raise CeedError(f"{self.resource} compiles nothing, so the C QFunction {function.name!r} needs its pointer")
-        return partial(_apply, plan, maps)
+        return _Bound(plan, maps)
 
     def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
         return partial(_entrywise, plan)
+
+    def queued_kernel(self, plan: VectorPlan) -> QueuedKernel:
+        return _Queued(plan)
 
     def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
         return _own_layout(0, elements, nodes, components)
@@ -46,6 +59,49 @@ class ReferenceBackend:
         return "\n".join([*lines, "return " + ", ".join(f"t{i}" for i in plan.graph.outputs), ""])
 
 
+class _Bound:
+    def __init__(self, plan: Plan, maps: Sequence[IndexMap]) -> None:
+        self._apply, self.partials = partial(_apply, plan, maps), int(bool(plan.total))
+
+    def __call__(
+        self,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        add: Sequence[bool],
+        parameters: Buffer,
+        total: Partials | None = None,
+    ) -> None:
+        found = self._apply(inputs, outputs, add, parameters)
+        if total:
+            total.buffer.handle[total.start : total.start + total.length] = found
+
+
+class _Queued:
+    def __init__(self, plan: VectorPlan) -> None:
+        self._plan = plan
+
+    def partials(self, length: int) -> int:
+        return 1
+
+    def __call__(
+        self,
+        length: int,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        partials: Buffer | None = None,
+        steering: Steering | None = None,
+    ) -> None:
+        plan, scalars = self._plan, []
+        with np.errstate(all="ignore"):
+            if steering and plan.steering:
+                addends, state, reads, note = steering
+                known = [addends.buffer.handle[: addends.length].sum(), *state.handle[list(reads)]]
+                *scalars, state.handle[note] = _pointwise(plan.steering, known, np.zeros(0), plan.dtype, ())
+            found = _entrywise(plan, length, inputs, outputs, scalars)
+            if partials:
+                partials.handle[0] = found
+
+
 def _apply(
     plan: Plan,
     maps: Sequence[IndexMap],
@@ -53,7 +109,9 @@ def _apply(
     outputs: Sequence[Buffer],
     add: Sequence[bool],
     parameters: Buffer,
-) -> None:
+) -> float:
+    """Return the total."""
+    total = 0.0
     for buffer, adding in zip(outputs, add):
         if not adding:
             buffer.handle.fill(0)
@@ -67,9 +125,18 @@ def _apply(
             turns = [None if m.orientation is None else m.orientation[first:last] for m in maps]
             at_points = [row for field in plan.inputs for row in _read(field, inputs, indices, turns, plan.dtype)]
             results = _pointwise(plan.graph, at_points, parameters.handle, plan.dtype, (last - first, plan.points))
+            for output, input in plan.total:
+                factors = zip(_rows(results, plan.outputs, output), _rows(at_points, plan.inputs, input))
+                total += sum(float((a * b).sum(dtype=float)) for a, b in factors)
             for field in plan.outputs:
                 _write(field, results[: field.size], outputs, indices, turns)
                 results = results[field.size :]
+    return total
+
+
+def _rows(rows: Any, fields: Sequence[Field], number: int) -> Any:
+    start = sum(field.size for field in fields[:number])
+    return rows[start : start + fields[number].size]
 
 
 def _own_layout(first: int, last: int, nodes: int, components: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import limits
-from .backend import BoundOperator, Buffer
+from .backend import BoundOperator, Buffer, Partials
 from .constants import EVAL_NONE, EvalMode
 from .context import Context
 from .errors import CeedError
@@ -51,6 +51,7 @@ class Action:
         outputs: Sequence[Binding],
         points: int,
         parameters: Parameters | None = None,
+        total: tuple[tuple[int, int], ...] = (),
     ) -> None:
         for binding in (*inputs, *outputs):
             if binding.size * max(points, binding.map.nodes if binding.map else 0) > limits.ELEMENT_VALUES:
@@ -62,7 +63,7 @@ class Action:
         self._maps: dict[IndexMap, int] = {}
         outputs = self._without_collisions(outputs)
         fields = tuple(map(self._field, inputs)), tuple(map(self._field, outputs))
-        self.plan = Plan(*fields, graph, points, context.dtype.name)
+        self.plan = Plan(*fields, graph, points, context.dtype.name, total)
         self._lengths = {b.vector: b.map.length for b in outputs if b.map}
         self._bound: BoundOperator | None = None
         self._values: Buffer | None = None
@@ -104,7 +105,9 @@ class Action:
             self.parameters._check_usable(self.plan.graph.opaque)
         return self._bound, self._values
 
-    def run(self, inputs: Sequence[Vector], outputs: Sequence[Vector], add: Sequence[bool]) -> None:
+    def run(
+        self, inputs: Sequence[Vector], outputs: Sequence[Vector], add: Sequence[bool], total: Partials | None = None
+    ) -> None:
         """The vectors have been through `check_access`. Those that are not added to are overwritten, whole."""
         bound, values = self.prepare()
         sources = [vector._storage.buffer() for vector in inputs]
@@ -117,9 +120,9 @@ class Action:
         with self._lock:
             if self.plan.graph.opaque and isinstance(self.parameters, ContextParameters):
                 with self.parameters.lent() as data:
-                    bound(sources, targets, adding, data)
+                    bound(sources, targets, adding, data, total)
             else:
-                bound(sources, targets, adding, values)
+                bound(sources, targets, adding, values, total)
         for vector in outputs:
             vector._buffer_changed()
 

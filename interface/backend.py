@@ -1,7 +1,8 @@
 """What the objects need from a backend."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,9 +60,38 @@ class Memory(Protocol):
     def synchronize(self) -> None: ...
 
 
+class Partials(NamedTuple):
+    """Entries of a buffer that add up to one number."""
+
+    buffer: Buffer
+    start: int
+    length: int
+
+
+class Steering(NamedTuple):
+    """What a VectorPlan's `steering` works on. The addends begin their buffer."""
+
+    addends: Partials
+    state: Buffer
+    reads: Sequence[int]
+    note: int
+
+
+Record = Callable[[Callable[[], None]], AbstractContextManager[Callable[[], None]]]
+"""From a function that only launches kernels and zeroes memory, to a quicker one with the same effect."""
+
+
 class BoundOperator(Protocol):
+    partials: int
+    """How many numbers it writes for its Plan's total."""
+
     def __call__(
-        self, inputs: Sequence[Buffer], outputs: Sequence[Buffer], add: Sequence[bool], parameters: Buffer
+        self,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        add: Sequence[bool],
+        parameters: Buffer,
+        total: Partials | None = None,
     ) -> None:
         """Add to each output, or overwrite it. One that is overwritten is exactly as long as its maps say."""
 
@@ -73,6 +103,22 @@ class BoundVectorKernel(Protocol):
         """Return the reduction, if the plan has one. An output may also be an input."""
 
 
+class QueuedKernel(Protocol):
+    """A vector kernel that leaves its sum on the device. Its scalars, if it has any, come from its steering."""
+
+    def partials(self, length: int) -> int:
+        """How many numbers it writes for its sum."""
+
+    def __call__(
+        self,
+        length: int,
+        inputs: Sequence[Buffer],
+        outputs: Sequence[Buffer],
+        partials: Buffer | None = None,
+        steering: Steering | None = None,
+    ) -> None: ...
+
+
 class Backend(Protocol):
     resource: str
     """The name of what really runs."""
@@ -81,12 +127,16 @@ class Backend(Protocol):
     identity: object
     """Objects can be used together if their backends have equal identities."""
     memory: Memory
+    record: Record | None
+    """If the device has graphs."""
 
     def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundOperator: ...
 
     def source(self, plan: Plan) -> str: ...
 
     def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel: ...
+
+    def queued_kernel(self, plan: VectorPlan) -> QueuedKernel: ...
 
     def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
         """Where each entry of data with the backend's own strides lies, as [element, component, node]."""

@@ -95,6 +95,27 @@ with pytest.raises(ceedpy.CeedError, match="is for gfx90a, but the device is gfx
     run("-c", START + code, HIP_STAND_IN_ARCH="gfx942")
 
 
+def test_a_small_solve_is_captured_once_on_a_stream_of_its_own(run):
+    code = """
+from test_solvers import cg, diagonal
+ceed, entries = ceedpy.Ceed("/gpu/hip", stream=64), np.arange(1.0, 201)
+x, convergence = cg(diagonal(ceed, entries), oracle.vector(ceed, np.ones(200)), max_iterations=70)
+ref = ceedpy.Ceed("/cpu/ref")
+expected, _ = cg(diagonal(ref, entries), oracle.vector(ref, np.ones(200)), max_iterations=70)
+assert convergence.iterations == 70
+oracle.assert_close(x, np.asarray(expected))
+"""
+    calls = run("-c", START + code)
+    [private] = (stream for name, stream in calls if name == "hipStreamBeginCapture")
+    assert private not in (0, 64)
+    captured = calls[
+        calls.index(("hipStreamBeginCapture", private)) + 1 : calls.index(("hipStreamEndCapture", private))
+    ]
+    assert captured == [("hipModuleLaunchKernel", private)] * 3 * 16
+    assert calls.count(("hipGraphLaunch", 64)) == 3
+    assert calls.count(("hipStreamDestroy", private)) == calls.count(("hipGraphExecDestroy", 0)) == 1
+
+
 def test_an_unknown_device_is_unavailable(run):
     code = """
 with pytest.raises(ceedpy.BackendUnavailableError, match="no AMD architecture 'gfx803'"):

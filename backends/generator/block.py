@@ -10,7 +10,7 @@ from ...interface.plan import Addressing
 from ..dialects.dialect import BarrierDialect
 from ..target import Target
 from . import clearing
-from . import oriented
+from . import oriented, totals
 from .addressing import Locator, locator, plain_store
 from .banks import Axes
 from .code import Code, Index, Integer
@@ -19,6 +19,10 @@ from .kernel import Argument, BlocksKernel
 from .signature import OperatorKernel, index_type, named, operator_arguments, targets, two_pass_outputs
 from .sweeps import Coordinates
 from .tuning import Tuning
+
+
+QUAD = 4
+"""Threads that share a line on tensor cores."""
 
 
 class Block:
@@ -34,14 +38,21 @@ class Block:
         )
         fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * element.copies * self.itemsize)
         self.elements = max(1, min(tuning.threads // (items * element.copies), fit))
+        if tuning.tensor_cores and not element.is_tensor:
+            self.elements = -(-self.elements // 8) * 8
         self.threads = min(self.elements * element.copies * items, target.threads, 512)
+        if tuning.tensor_cores:
+            self.threads += -self.threads % target.warp
         self.private: list[str] = []
-        self.shared = self.scratch = 0
+        self.shared = self.scratch = self.totals_start = 0
+        element.total_guard = "if (wanted < elements) "
         self.cleared: Stream | None = None
         self.item: dict[str, Integer] = {}
         self._locators: dict[Stream, Locator] = {}
 
     def reserve(self, size: int) -> None:
+        if self.element.plan.total:
+            self.totals_start, size = size, size + self.threads
         fits = size * self.itemsize <= self.target.shared_bytes
         self.shared, self.scratch = (size, 0) if fits else (0, size)
         added = [
@@ -64,10 +75,15 @@ class Block:
         return math.prod(extent for _, extent in axes) <= self.threads
 
     @contextmanager
-    def items(self, code: Code, axes: Axes, streams: list[Stream], start: int = 0) -> Iterator[dict[str, Integer]]:
+    def items(
+        self, code: Code, axes: Axes, streams: list[Stream], start: int = 0, by_quads: bool = False
+    ) -> Iterator[dict[str, Integer]]:
         """Code for one item, which may reach the vectors of these streams. Thread `start` takes the first."""
         left = count = math.prod(extent for _, extent in axes)
-        if count > self.threads:
+        if by_quads:  # whole warps go round, and quads past the end repeat the last item
+            head = f"for (int item = thread / 32 * 8; item < {count}; item += {self.threads // QUAD})"
+            number = Index("taken")
+        elif count > self.threads:
             head, number = f"for (int item = thread; item < {count}; item += {self.threads})", Index("item")
         elif start:
             head, number = f"if (thread >= {start} && thread < {start + count})", Index("thread") - start
@@ -75,11 +91,14 @@ class Block:
             head, number = f"if (thread < {count})" * (count < self.threads), Index("thread")
         with code.block(head):
             self.item = {}
+            if by_quads:
+                code(f"const int quad = thread % {QUAD}, is_real = item + thread % 32 / {QUAD} < {count};")
+                code(f"const int taken = is_real ? item + thread % 32 / {QUAD} : {count - 1};")
             for name, extent in axes:
                 digit = number // (left // extent)
                 self.item[name] = code.let(name, 0 if extent == 1 else digit if left == count else digit % extent)
                 left //= extent
-            if streams:
+            if streams or (self.element.plan.total and "slot" in self.item):
                 # Past the last element, a thread repeats that one and stores nothing.
                 code.let(
                     "wanted",
@@ -147,7 +166,7 @@ class Block:
         occupied = -(-self.threads // target.warp) * target.warp
         resident = min(target.registers // (occupied * self.tuning.registers), 2048 // occupied, 32)
         if self.shared:
-            resident = min(resident, target.shared_bytes // (self.shared * self.itemsize))
+            resident = min(resident, target.shared_pool // (self.shared * self.itemsize))
         phases = [phase for phase in phases if phase.lines]
         if self.cleared:
             assert isinstance(element.dialect, BarrierDialect)
@@ -155,6 +174,8 @@ class Block:
             self.private += clearing.PRIVATE
             phases[-2].lines.insert(0, clearing.wait_until_clear(element.dialect, self.threads))
             phases[0].lines[:0] = clearing.clear_or_go_on(element.dialect, self.cleared.vector, self.threads).lines
+        if element.plan.total:
+            totals.add_up_block(self, phases)
         kernel = BlocksKernel(
             dtype, arguments, element.functions, self.threads, phases, self.shared, self.private, max(resident, 1)
         )

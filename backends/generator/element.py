@@ -12,7 +12,7 @@ from ...interface.constants import EVAL_GRAD, EVAL_INTERP, EvalMode
 from ...interface.errors import CeedError
 from ...interface.plan import BasisPlan, Field, Plan, Port, RestrictionPlan
 from ..dialects.dialect import Dialect
-from . import opaque
+from . import opaque, totals
 from .code import Code, Integer
 from .components import Split, split_components
 from .contraction import Contractions, Tables, nearly_equal
@@ -88,6 +88,8 @@ class Element:
         self.dim, self.Q = (bases[0].dim, bases[0].Q) if self.is_tensor else (1, plan.points)
         self.split = split_components(plan) if splits else Split(1, plan.graph)
         self.copies = self.split.copies
+        self.total_guard = ""
+        """What a schedule puts before each addition to the total."""
         self._streams: dict[tuple[Port, bool], Stream] = {}
         self.input_uses = [self._use(f"in{i}", f, False) for i, f in enumerate(plan.inputs)]
         self.output_uses = [self._use(f"out{i}", f, True) for i, f in enumerate(plan.outputs)]
@@ -149,6 +151,7 @@ class Element:
         inputs = [(use.name, values(use)) for use in self.input_uses]
         outputs = [(use.name, use.size) for use in self.output_uses]
         call_pointwise(code, inputs, parameters, outputs, opaque.leading_arguments(self.plan.graph.opaque))
+        totals.add_point(code, self)
         sums: dict[tuple[Stream, Path, int], list[str]] = {}
         for use in self.output_uses:
             assert use.stream

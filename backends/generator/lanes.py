@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ...interface.plan import Addressing, Plan
 from ..dialects.dialect import Dialect
 from ..target import Target
+from . import totals
 from .addressing import layout_of, locator, plain_store
 from .code import Code, Index, Integer
 from .element import IDENTITY, Element, Path, Stream, flat
@@ -43,10 +44,15 @@ class _Lanes(Sweeps):
             self.array(code, "{}{}".format(*shape), count * self._tile_size(*shape))
         for stream in element.direct:
             self.array(code, f"{stream.name}_tile", stream.restriction.nodes * stream.restriction.components)
+        code(*["double task_total = 0;"] * bool(element.plan.total))
         code("const int64 last = (task + 1) * chunk < elements ? (task + 1) * chunk : elements;")
         with code.block("for (int64 first = task * chunk; first < last; first += LANES)"):
             code("const int width = elements - first < LANES ? elements - first : LANES;")
-            self._batch(code)
+            if element.plan.total:
+                totals.around_batch(code, self._batch)
+            else:
+                self._batch(code)
+        code(*["partials[partials_start + task] = task_total;"] * bool(element.plan.total))
         body = Code()
         if self.heap:
             body(f"value *const heap = aligned_alloc(sizeof(value), {self.heap}ULL * sizeof(value));")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...interface.plan import Addressing, Port, RestrictionPlan
+from . import totals
 from .element import Element, Stream
 from .kernel import Argument, Kernel
 from .opaque import ADDRESS
@@ -61,6 +62,7 @@ def operator_arguments(element: Element, two_pass: dict[str, Port]) -> list[Argu
             arguments += [Argument(named(restriction, what), "index") for what in ("tablestride", "compstride")]
         elif restriction.addressing == Addressing.STRIDES:
             arguments += [Argument(named(restriction, f"by_{what}"), "index") for what in STRIDES]
+    arguments += totals.ARGUMENTS * bool(element.plan.total)
     return list(dict.fromkeys(arguments))
 
 

@@ -103,7 +103,7 @@ class CudaGpu(Gpu):
         return pointer, pointer.ptr
 
     def zero(self, address: int, nbytes: int) -> None:
-        runtime.memsetAsync(address, 0, nbytes, self.stream)
+        runtime.memsetAsync(address, 0, nbytes, self.capture.stream or self.stream)
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
         runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self.stream)
@@ -130,7 +130,29 @@ class CudaGpu(Gpu):
         return function
 
     def launch(self, function: int, blocks: int, threads: int, shared_bytes: int, pointers: int) -> None:
-        driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, self.stream, pointers, 0)
+        stream = self.capture.stream or self.stream
+        driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, stream, pointers, 0)
 
     def most_blocks(self, threads: int) -> int:
         return 2**31 - 1
+
+    def begin_capture(self) -> int:
+        stream = runtime.streamCreateWithFlags(runtime.streamNonBlocking)
+        runtime.streamBeginCapture(stream, runtime.streamCaptureModeRelaxed)
+        return stream
+
+    def end_capture(self, stream: int) -> int:
+        try:
+            graph = runtime.streamEndCapture(stream)
+        finally:
+            runtime.streamDestroy(stream)
+        try:
+            return runtime.graphInstantiate(graph)
+        finally:
+            runtime.graphDestroy(graph)
+
+    def launch_graph(self, graph: int) -> None:
+        runtime.graphLaunch(graph, self.stream)
+
+    def destroy_graph(self, graph: int) -> None:
+        runtime.graphExecDestroy(graph)

@@ -4,15 +4,17 @@ import ctypes
 import struct
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ...interface.backend import Buffer, Memory
+from ...interface.backend import Buffer, Memory, Record
 from ...interface.errors import CeedError
 from ..generator.kernel import BlocksKernel, Kernel
 from ..runtime import Compiler, Launch
 from .gpu_api import Gpu
+from .gpu_graph import recorded
 from .gpu_memory import GpuMemory
 
 _WORD = 8
@@ -29,6 +31,7 @@ class GpuRuntime:
         )
         self.identity: object = (gpu.resource, gpu.device_id, gpu.stream)
         self.memory: Memory = GpuMemory(gpu)
+        self.record: Record = partial(recorded, gpu)
 
     def load(self, module: bytes, kernel: Kernel) -> Launch:
         assert isinstance(kernel, BlocksKernel)

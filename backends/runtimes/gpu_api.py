@@ -1,6 +1,7 @@
 """The calls in which CUDA and HIP differ, and the rules for making any of them."""
 
 import os
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
@@ -30,6 +31,10 @@ def canonical_stream(address: int) -> int:
     return 0 if address == _LEGACY_STREAM else address
 
 
+class _Capture(threading.local):
+    stream: int | None = None
+
+
 class Gpu(ABC):
     """One device and one stream on it. The abstract methods are to be run through `call`."""
 
@@ -48,6 +53,8 @@ class Gpu(ABC):
         if self.stream == _PER_THREAD_STREAM:
             raise CeedError("stream must be one stream, but the per-thread default stream is another in each thread")
         self._forks = _forks
+        self.capture = _Capture()
+        """While a thread records a graph, its `launch` and `zero` go to this stream."""
 
     def choose_device(self, asked: int | None, current: int, count: int) -> int:
         if asked is not None and asked >= count:
@@ -124,3 +131,17 @@ class Gpu(ABC):
 
     @abstractmethod
     def most_blocks(self, threads: int) -> int: ...
+
+    @abstractmethod
+    def begin_capture(self) -> int:
+        """A new stream that records what it is given. It does not wait for the default stream, nor that for it."""
+
+    @abstractmethod
+    def end_capture(self, stream: int) -> Any:
+        """The graph, ready to launch. The stream is destroyed."""
+
+    @abstractmethod
+    def launch_graph(self, graph: Any) -> None: ...
+
+    @abstractmethod
+    def destroy_graph(self, graph: Any) -> None: ...

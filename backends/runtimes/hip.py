@@ -11,8 +11,7 @@ import numpy as np
 from ...interface.backend import Buffer
 from ...interface.errors import BackendUnavailableError, CeedError
 from ..bundled import for_device
-from ..compilers.hip import INSTALL, Hiprtc, StatusError, checked, hip_compiler, hip_target
-from ..dialects.hip import Hip
+from ..compilers.hip import INSTALL, Hiprtc, StatusError, checked, hip_compiler, hip_dialect, hip_target
 from ..generator.kernel import ENTRY
 from ..options import Options
 from ..runtime import Compiler
@@ -25,13 +24,15 @@ except ImportError as error:
     raise BackendUnavailableError(f"hip-python could not be imported ({error}); {INSTALL}") from None
 
 _EVENT_DISABLE_TIMING = 2
+_STREAM_NON_BLOCKING = 1
 
 
 def create_runtime(options: Options) -> GpuRuntime:
     gpu = HipGpu(options)
     compiler: Compiler
     if options.uses_bundle:
-        compiler = for_device(options, gpu.resource, hip_target(gpu.arch), Hip(), lambda: hip_compiler(gpu.arch))
+        target = hip_target(gpu.arch)
+        compiler = for_device(options, gpu.resource, target, hip_dialect(target), lambda: hip_compiler(gpu.arch))
     else:
         compiler = hip_compiler(gpu.arch)
     gpu.loads_files = not isinstance(compiler, Hiprtc)
@@ -117,7 +118,7 @@ class HipGpu(Gpu):
         return _Allocation(self, address), address
 
     def zero(self, address: int, nbytes: int) -> None:
-        checked(hip.hipMemsetAsync(address, 0, nbytes, self.stream))
+        checked(hip.hipMemsetAsync(address, 0, nbytes, self.capture.stream or self.stream))
 
     def copy(self, target: int, source: int, nbytes: int) -> None:
         checked(hip.hipMemcpyAsync(target, source, nbytes, hip.hipMemcpyKind.hipMemcpyDefault, self.stream))
@@ -155,7 +156,28 @@ class HipGpu(Gpu):
 
     def launch(self, function: Any, blocks: int, threads: int, shared_bytes: int, pointers: int) -> None:
         sizes = blocks, 1, 1, threads, 1, 1, shared_bytes
-        checked(hip.hipModuleLaunchKernel(function, *sizes, self.stream, pointers, None))
+        checked(hip.hipModuleLaunchKernel(function, *sizes, self.capture.stream or self.stream, pointers, None))
 
     def most_blocks(self, threads: int) -> int:
         return min((2**32 - 1) // threads, 2**31 - 1)
+
+    def begin_capture(self) -> int:
+        stream = int(checked(hip.hipStreamCreateWithFlags(_STREAM_NON_BLOCKING)))
+        checked(hip.hipStreamBeginCapture(stream, hip.hipStreamCaptureMode.hipStreamCaptureModeRelaxed))
+        return stream
+
+    def end_capture(self, stream: int) -> Any:
+        try:
+            graph = checked(hip.hipStreamEndCapture(stream))
+        finally:
+            checked(hip.hipStreamDestroy(stream))
+        try:
+            return checked(hip.hipGraphInstantiateWithFlags(graph, 0))
+        finally:
+            checked(hip.hipGraphDestroy(graph))
+
+    def launch_graph(self, graph: Any) -> None:
+        checked(hip.hipGraphLaunch(graph, self.stream))
+
+    def destroy_graph(self, graph: Any) -> None:
+        checked(hip.hipGraphExecDestroy(graph))

@@ -210,7 +210,7 @@ class OperatorBase:
         dropped = np.zeros(program.rows, bool)
         dropped[chosen] = True
         terms = [term.without(dropped) for term in program.terms]
-        return DerivedOperator(self._context, [*terms, identity_on(self._context, dropped)])
+        return ConstrainedOperator(self._context, [*terms, identity_on(self._context, dropped)])
 
     def multigrid_create(self, p_mult_fine: Vector, rstr_coarse: Any, basis_coarse: Any) -> list[Any]:
         """The coarse operator, the prolongation and the restriction. The two bases share their quadrature points."""
@@ -302,3 +302,7 @@ class DerivedOperator(OperatorBase):
     def __init__(self, context: Context, terms: Sequence[Term]) -> None:
         super().__init__(context)
         self._ready = Program(context, terms)
+
+
+class ConstrainedOperator(DerivedOperator):
+    """Its last term is the identity on some unknowns, which no other term reads or writes."""

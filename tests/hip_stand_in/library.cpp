@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <sstream>
@@ -28,8 +29,10 @@ struct Allocation { size_t bytes; int device; };
 struct Program { std::string source, log, code; };
 struct Module { void *library; int device; };
 struct Fiber { ucontext_t context; char *stack; bool done; };
+using Graph = std::vector<std::function<int()>>;
 
 std::map<char *, Allocation> allocations;
+std::map<void *, Graph> capturing;
 std::recursive_mutex everything;
 thread_local int current_device;
 Fiber fibers[1024], *running;
@@ -131,6 +134,7 @@ int hipPointerGetAttributes(PointerAttributes *attributes, void *address) {
 
 int hipMemsetAsync(void *address, int value, size_t bytes, void *stream) {
   Call call(__func__, stream);
+  if (capturing.count(stream)) return capturing[stream].push_back([=] { return hipMemsetAsync(address, value, bytes, nullptr); }), OK;
   return holder(address, bytes) != current_device ? INVALID_VALUE : (memset(address, value, bytes), OK);
 }
 
@@ -171,6 +175,16 @@ int hipModuleLaunchKernel(Module *function, unsigned blocks, unsigned blocks_y, 
   if (!blocks || !threads || threads > 1024 || threads > *(unsigned *)symbol("stand_in_most_threads") ||
       (size_t)blocks * threads >> 32 || blocks_y * blocks_z * threads_y * threads_z != 1)
     return INVALID_CONFIGURATION;
+  if (capturing.count(stream)) {
+    std::vector<size_t> words(*(int *)symbol("stand_in_arguments"));
+    for (size_t i = 0; i < words.size(); i++) words[i] = *(size_t *)pointers[i];
+    capturing[stream].push_back([=]() mutable {
+      std::vector<void *> copies;
+      for (size_t &word : words) copies.push_back(&word);
+      return hipModuleLaunchKernel(function, blocks, 1, 1, threads, 1, 1, shared_bytes, nullptr, copies.data(), nullptr);
+    });
+    return OK;
+  }
   *(void (**)())symbol("__syncthreads") = barrier;
   kernel = (void (*)(void **))symbol("stand_in_call"), arguments = pointers;
   unsigned *block = (unsigned *)symbol("blockIdx"), *thread = (unsigned *)symbol("threadIdx");
@@ -181,6 +195,29 @@ int hipModuleLaunchKernel(Module *function, unsigned blocks, unsigned blocks_y, 
     for (size_t byte = shared_bytes; byte < TILE_BYTES; byte += 4)
       if (tile[byte] != (char)NOT_A_NUMBER) return INVALID_VALUE;  // it wrote past what the launch asked for
   }
+  return OK;
+}
+
+int hipStreamCreateWithFlags(char **stream, unsigned) { return *stream = new char, OK; }
+int hipStreamDestroy(char *stream) { return Call(__func__, stream), delete stream, OK; }
+int hipGraphInstantiateWithFlags(Graph **ready, Graph *graph, unsigned long long) { return *ready = new Graph(*graph), OK; }
+int hipGraphDestroy(Graph *graph) { return delete graph, OK; }
+int hipGraphExecDestroy(Graph *ready) { return Call(__func__), delete ready, OK; }
+
+int hipStreamBeginCapture(void *stream, int) {
+  Call call(__func__, stream);
+  return stream && capturing.emplace(stream, Graph()).second ? OK : INVALID_VALUE;
+}
+
+int hipStreamEndCapture(void *stream, Graph **graph) {
+  Call call(__func__, stream);
+  return capturing.count(stream) ? (*graph = new Graph(capturing[stream]), capturing.erase(stream), OK) : INVALID_VALUE;
+}
+
+int hipGraphLaunch(Graph *ready, void *stream) {
+  Call call(__func__, stream);
+  for (auto &node : *ready)
+    if (const int status = node()) return status;
   return OK;
 }
 
@@ -196,7 +233,8 @@ int hiprtcCompileProgram(Program *program, int count, const char **flags) {
   Call call(__func__);
   char name[16] = "";
   for (int i = 0; i < count; i++) sscanf(flags[i], "--offload-arch=%15s", name);
-  const char *entry = "extern \"C\" void stand_in_call(void **pointers) { call_with(ceed_kernel, pointers, Places<>()); }\n";
+  const char *entry = "extern \"C\" void stand_in_call(void **pointers) { call_with(ceed_kernel, pointers, Places<>()); }\n"
+                      "int stand_in_arguments = count_arguments(ceed_kernel);\n";
   TemporaryFile source(contents(PRELUDE) + program->source + entry), library, log;
   const std::string command = "c++ -std=c++17 -Og -shared -fPIC -x c++ " + source.path + " -o " + library.path + " 2>" + log.path;
   const int status = system(command.c_str());

@@ -22,3 +22,4 @@ static void call_with(void (*kernel)(Arguments...), void **pointers, Places<plac
   if constexpr (sizeof...(places) == sizeof...(Arguments)) kernel(*(Arguments *)pointers[places]...);
   else call_with(kernel, pointers, Places<places..., sizeof...(places)>());
 }
+template <class... Arguments> static constexpr int count_arguments(void (*)(Arguments...)) { return sizeof...(Arguments); }

@@ -1,0 +1,76 @@
+"""A real CG on BP5: the time of a small problem's iteration, and a large one's rate against the yardstick's."""
+
+import argparse
+import importlib.util
+import statistics
+from functools import partial
+from pathlib import Path
+
+from common import ROOT, open_ceed, require_close, verdict, yardstick_module
+
+from ceedpy.bakeoff import Case, Problem
+from ceedpy.bakeoff.timing import batch_seconds
+from ceedpy.solvers import cg
+
+
+def median_solve(ceed, solve, rounds):
+    return statistics.median(batch_seconds(solve, ceed.synchronize) for _ in range(rounds))
+
+
+def small(ceed, options):
+    case = Case.near(5, 4, options.small_dofs)
+    problem, on_host = Problem(ceed, case), Problem(open_ceed("/cpu/self"), case)
+    solve = partial(cg, problem.system, problem.right_hand_side())
+    x, convergence = solve()
+    expected, _ = cg(on_host.system, on_host.right_hand_side())
+    require_close(f"the solution of {case}, against the CPU's,", x, expected, 1e-7)
+    seconds = median_solve(ceed, solve, 3 * options.rounds)
+    print(f"{case}: {convergence.iterations} iterations in {seconds * 1e3:.2f} ms, to {convergence.residual:.1e}")
+    verdict("an iteration, over the whole solve", seconds / convergence.iterations * 1e6, most=25, unit=" us")
+
+
+def large(ceed, geometry, yardstick, options):
+    case = Case.near(5, 7, options.dofs)
+    problem, norms = Problem(ceed, case, geometry), []
+    b = problem.right_hand_side()
+    solve = partial(cg, problem.system, b, max_iterations=options.iterations)
+    x, convergence = solve(monitor=lambda _, norm: norms.append(norm))
+    # The recurrence has to agree with b - Ax, and only right steps leave the residual orthogonal to x.
+    require_close(f"the residual of {case}", norms[-1], convergence.residual, 1e-3)
+    require_close(f"x·Ax of {case}, against x·b,", x.dot(problem.system @ x), x.dot(b), 1e-7)
+    rate = case.dofs * convergence.iterations / median_solve(ceed, solve, options.rounds) / 1e9
+    print(f"{case}, {geometry}: {rate:.4g} * 10^9 unknowns/s over {convergence.iterations} iterations")
+    if yardstick:
+        theirs = yardstick.Problem(5, 7, case.dofs, yardstick.cp)
+        best = max(yardstick.rate(theirs, per_block, geometry == "recomputed", False) for per_block in (1, 2, 4))
+        verdict(f"over the yardstick's {best:.4g}", rate / best, least=0.95)
+
+
+def load_yardstick(folder):
+    """Its file has the name of this one."""
+    yardstick_module(folder, "gpu")
+    spec = importlib.util.spec_from_file_location("yardstick_cg", folder / "cg.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--resource", default="/gpu/cuda", help="ceedpy's; only CUDA is set against the yardstick")
+    parser.add_argument("--small-dofs", type=float, default=91_000, help="unknowns at degree 4")
+    parser.add_argument("--dofs", type=float, default=1e7, help="unknowns at degree 7")
+    parser.add_argument("--iterations", type=int, default=400, help="of the large problem")
+    parser.add_argument("--rounds", type=int, default=3, help="solves to take the median of")
+    parser.add_argument("--yardstick", type=Path, default=ROOT.parent / "shared" / "yardstick", help="its folder")
+    options = parser.parse_args()
+    ceed = open_ceed(options.resource)
+    print(f"{ceed.resource} on {ceed.device}")
+    small(ceed, options)
+    yardstick = load_yardstick(options.yardstick) if ceed.resource == "/gpu/cuda" else None
+    for geometry in "stored", "recomputed":
+        large(ceed, geometry, yardstick, options)
+
+
+if __name__ == "__main__":
+    main()
