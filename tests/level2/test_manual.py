@@ -1,0 +1,30 @@
+"""The examples in docs/meshes.md and docs/forms.md."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ceedpy
+
+pytest.importorskip("basix")
+pytest.importorskip("meshio")
+
+
+def run_example(page):
+    text, names = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    return names
+
+
+def test_meshes(ref):
+    ring = run_example("meshes.md")["ring"]
+    assert ceedpy.Space(ref, ring).integrate(1) == pytest.approx(3 * np.pi, rel=1e-5)
+
+
+def test_forms(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    run_example("forms.md")
+    assert float(capsys.readouterr().out) == pytest.approx(0.5)
+    assert ceedpy.Mesh.read("heat.vtu").cell_count == 64
