@@ -25,5 +25,7 @@ class Target:
     """Blocks: whether floating-point numbers can be added atomically."""
     async_copies: bool = False
     """Blocks: whether global memory can be copied to shared memory in the background."""
+    tensor_cores: bool = False
+    """Blocks: whether it has tensor cores that are fast in float64."""
     ordered_blocks: bool = False
     """Blocks: whether they start in the order of their numbers, so that one may wait for an earlier one."""

@@ -27,6 +27,7 @@ def cuda_target(arch: str) -> Target:
         shared_pool=1024 * kib,
         atomics=capability >= 60,
         async_copies=capability >= 80,
+        tensor_cores=capability in (80, 90, 100),
         ordered_blocks=capability >= 80,
     )
 

@@ -1,5 +1,7 @@
 """CUDA C++."""
 
+from collections.abc import Sequence
+
 from ..generator.kernel import BlocksKernel
 from .dialect import BarrierDialect
 
@@ -7,7 +9,7 @@ from .dialect import BarrierDialect
 class Cuda(BarrierDialect):
     inline = "static __device__ __forceinline__"
     constant_space: str | None = "__constant__"  # a float64 literal takes two instructions each time
-    speaks_ptx = True
+    speaks_ptx = has_matrix_products = True
     barrier = "__syncthreads();"
     block_number = "blockIdx.x"
     thread_number = "threadIdx.x"
@@ -34,6 +36,10 @@ class Cuda(BarrierDialect):
     def await_count(self, counter: str, count: str) -> str:
         load = f'asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(seen) : "l"(&{counter}) : "memory");'
         return f"for (int seen = -1; seen < {count};) {load}"
+
+    def multiply_matrices(self, sums: Sequence[str], left: str, right: str) -> str:
+        product = "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+        return f'asm volatile("{product}" : "+d"({sums[0]}), "+d"({sums[1]}) : "d"({left}), "d"({right}));'
 
     def atomic_add(self, entry: str, value: str) -> str:
         return f"atomicAdd(&{entry}, {value});"

@@ -36,6 +36,7 @@ class Dialect:
     """Where coefficients are cheaper to read than as literals."""
     speaks_ptx = False
     """Whether it can spell what a target's `async_copies` and `ordered_blocks` allow."""
+    has_matrix_products = False
     float_suffix = "f"
     """What turns the name of a mathematical function into that of its float32 form."""
 
@@ -105,6 +106,10 @@ class Dialect:
         raise NotImplementedError
 
     def finish_copies(self) -> str:
+        raise NotImplementedError
+
+    def multiply_matrices(self, sums: Sequence[str], left: str, right: str) -> str:
+        """A whole warp adds the product of an 8 x 4 and a 4 x 8 matrix, with PTX's layout of the fragments."""
         raise NotImplementedError
 
     def atomic_add(self, entry: str, value: str) -> str:

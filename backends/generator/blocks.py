@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ...interface.plan import Addressing, Plan
 from ..dialects.dialect import Dialect
 from ..target import Target
+from . import tensor_cores
 from .async_copies import AsyncCopies
 from .banks import Axes, padded_strides
-from .block import Block
+from .block import QUAD, Block
 from .blocks_dense import dense_kernel
 from .code import Code, Index, Integer
 from .element import Element, Path, Stream, linear_streams
@@ -25,13 +26,15 @@ def blocks_kernel(
 ) -> OperatorKernel:
     if not dialect.speaks_ptx:
         target = replace(target, async_copies=False, ordered_blocks=False)
+    if not dialect.has_matrix_products or plan.dtype != "float64":
+        target = replace(target, tensor_cores=False)
     element = Element(plan, dialect, least_tensor_dim=2)
     tuning = tuning or default_tuning(element, target)
     if not tuning.splits:
         element = Element(plan, dialect, least_tensor_dim=2, splits=False)
     if element.is_tensor:
         return _Blocks(element, target, tuning, two_pass).kernel()
-    return dense_kernel(element, target, tuning, two_pass)
+    return (tensor_cores.dense_kernel if tuning.tensor_cores else dense_kernel)(element, target, tuning, two_pass)
 
 
 class _Shape(NamedTuple):
@@ -58,7 +61,8 @@ class _Blocks(Sweeps):
         for shape, count in shapes.items():
             extents = [element.Q, max(shape.P, element.Q)][: element.dim - 1] + [shape.P]
             axes = self.block.axes(copy=shape.copies, slot=0, **dict(zip(self.directions, extents)))
-            patterns = tuple(self._lines(shape, depth) for depth in range(element.dim))
+            quads = [((name, QUAD),) * tuning.tensor_cores for name in self.directions[:-1]] + [()]
+            patterns = tuple(self._lines(shape, depth) + quad for depth, quad in enumerate(quads))
             strides, size = padded_strides(axes, patterns, self.block.itemsize)
             self.regions[shape] = start, strides, size
             start += count * size
@@ -103,8 +107,13 @@ class _Blocks(Sweeps):
             count = math.prod(extent for _, extent in lines)
             self.first_thread = max(0, self.block.threads - count) if taken else 0
             taken += count
-            with self.block.items(code, lines, [stream] * (depth == 0), self.first_thread) as item:
+            with self.block.items(
+                code, lines, [stream] * (depth == 0), self.first_thread, self.tuning.tensor_cores
+            ) as item:
                 at = tuple(item.get(name, 0) for name in self.directions)
+                if self.tuning.tensor_cores:
+                    tensor_cores.sweep(code, self, stream, at[:depth], at[depth + 1 :])
+                    continue
                 if depth == 0 and not stream.is_output and self.block.is_one_round(lines):
                     self._keep_offsets(code, stream, at[1:])
                 self.sweep(code, stream, at[:depth], at[depth + 1 :])

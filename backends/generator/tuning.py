@@ -25,6 +25,8 @@ class Tuning:
     """Components that are alike and apart get threads of their own."""
     copies_adjacent: bool = True
     """At the points, the copies of one line are neighbouring threads, and share their loads."""
+    tensor_cores: bool = False
+    """They take every contraction of a non-tensor basis, or all but those along x of a tensor one."""
     constant_memory: bool = True
 
 
@@ -32,7 +34,7 @@ def default_tuning(element: Element, target: Target) -> Tuning:
     """`element` has its components split, if they can be."""
     operations = cost.operations(element.plan.graph)
     if not element.is_tensor:
-        return Tuning(256, 128 if operations < 200 else _MOST_REGISTERS)
+        return _dense_tuning(element, target, operations)
     Q, linear = element.Q, linear_streams(element)
     swept = [stream for stream in element.inputs if stream not in linear]
     values = max(sum(len(s.paths) * s.components for s in side) for side in (swept, element.outputs))
@@ -68,3 +70,16 @@ def default_tuning(element: Element, target: Target) -> Tuning:
         splits=splits,
         copies_adjacent=not waits or Q <= 6,
     )
+
+
+def _dense_tuning(element: Element, target: Target, operations: int) -> Tuning:
+    streams = element.inputs + element.outputs
+    at_nodes = sum(stream.components * stream.P for stream in streams)
+    products = sum(stream.components * stream.P * len(stream.paths) for stream in streams)
+    # On tensor cores, four threads hold an element's nodes in registers.
+    fits = at_nodes <= 256 and products <= 1024 and element.copies <= 16
+    if target.tensor_cores and fits and element.Q >= 4 and min((stream.P for stream in element.outputs), default=0) > 4:
+        return Tuning(
+            128, 128 if at_nodes <= 128 and operations < 100 else _MOST_REGISTERS, clears=False, tensor_cores=True
+        )
+    return Tuning(256, 128 if operations < 200 else _MOST_REGISTERS)

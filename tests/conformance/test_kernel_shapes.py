@@ -10,6 +10,7 @@ from oracle import (
     box_offsets,
     direct,
     grad,
+    helmholtz,
     interp,
     lagrange,
     non_tensor,
@@ -19,7 +20,9 @@ from oracle import (
 
 import ceedpy
 from ceedpy.backends import clearing
+from ceedpy.backends.generator import blocks
 from ceedpy.backends.generator.clearing import PIECE
+from ceedpy.backends.generator.tuning import Tuning
 from ceedpy.interface.index_map import IndexMap
 
 
@@ -81,6 +84,20 @@ def test_output_that_the_kernel_zeroes(ceed, monkeypatch, element, interlaced):
     expected = problem.expected(x)[None]
     expected[fixed] = problem.x[fixed]
     assert_close(problem.operator.constrain(fixed) @ problem.x, expected)
+
+
+@pytest.mark.parametrize(
+    "element",
+    [lagrange(3, 8, 9), lagrange(3, 5, 5, ceedpy.GAUSS_LOBATTO), asymmetric(2, 10, 3), non_tensor(3, 35, 43)],
+    ids=["3D", "collocated", "2D", "non-tensor"],
+)
+def test_tensor_cores(ceed, monkeypatch, element):
+    if ceed.resource != "/gpu/cuda" or not ceed._context.backend.target.tensor_cores:
+        pytest.skip("it needs CUDA and float64 tensor cores")
+    monkeypatch.setattr(blocks, "default_tuning", lambda *_: Tuning(128, 255, clears=False, tensor_cores=True))
+    problem = helmholtz(ceed, element, scrambled(ceed, 37, element.nodes, 2))
+    assert "mma.sync" in problem.operator.source()
+    problem.check()
 
 
 def box_map(shuffled):
