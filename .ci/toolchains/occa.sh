@@ -22,6 +22,7 @@ build_occa() (
 export OCCA_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/ceedpy-ci/occa-1.0.8"
 [ -f "$OCCA_DIR/lib/libocca.so" ] || build_occa "$OCCA_DIR"
 export CEEDPY_REQUIRE="${CEEDPY_REQUIRE:+$CEEDPY_REQUIRE,}/cpu/occa/serial,/cpu/occa/openmp"
+export OMP_WAIT_POLICY=passive  # idle threads that spin would starve the other test processes
 
 echo "== OKL, translated to HIP and compiled for gfx90a by the hiprtc that hip.sh installed"
 ROCM_PATH=$rocm LD_PRELOAD="$rocm/lib/libstdc++.so.6" CEEDPY_REQUIRE="$CEEDPY_REQUIRE,hiprtc" \
