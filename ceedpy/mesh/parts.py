@@ -50,8 +50,8 @@ def pieces(count: int, numbers_each: int) -> Iterator[slice]:
 
 def mapped(points: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Each cell's map, or a derivative of it, at the rows of a table of shape functions: [coordinate, cell, row]."""
-    at_nodes = np.moveaxis(points[nodes], 2, 0).reshape(-1, nodes.shape[1])
-    return (at_nodes @ table.T).reshape(points.shape[1], len(nodes), len(table))
+    # One small product for each cell. A single large one would wake BLAS's threads, which is slow on a busy machine.
+    return (points[nodes].swapaxes(1, 2) @ np.ascontiguousarray(table.T)).swapaxes(0, 1)
 
 
 def from_foreign(points: np.ndarray, blocks: Sequence[Block], order: str) -> Parts:
