@@ -112,7 +112,7 @@ oracle.assert_close(x, np.asarray(expected))
         calls.index(("hipStreamBeginCapture", private)) + 1 : calls.index(("hipStreamEndCapture", private))
     ]
     assert captured == [("hipModuleLaunchKernel", private)] * 3 * 16
-    assert calls.count(("hipGraphLaunch", 64)) == 3
+    assert calls.count(("hipGraphLaunch", 64)) == 4
     assert calls.count(("hipStreamDestroy", private)) == calls.count(("hipGraphExecDestroy", 0)) == 1
 
 

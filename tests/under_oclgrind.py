@@ -8,6 +8,7 @@ from oracle import assert_close, helmholtz, lagrange, non_tensor, random, scramb
 import ceedpy
 from ceedpy.backends.dialects.opencl import OpenCl
 from ceedpy.bakeoff import Case, Problem
+from ceedpy.solvers import cg
 
 if "--without-barriers" in sys.argv:
     OpenCl.barrier = ""
@@ -31,6 +32,9 @@ ceed, reference = ceedpy.Ceed("/cpu/opencl"), ceedpy.Ceed("/cpu/ref")
 for case in Case(1, 2, 3), Case(3, 3, 2), Case(4, 1, 3), Case(5, 4, 2):
     x = random(case.dofs)
     assert_close(Problem(ceed, case).operator @ x, Problem(reference, case).operator @ x)
+
+problem = Problem(ceed, Case(5, 2, 3))
+assert cg(problem.system, vector(ceed, random(problem.case.dofs)), max_iterations=2)[1].iterations == 2
 
 x = random(1000)
 assert np.isclose(vector(ceed, x).scale(2).norm(), 2 * np.linalg.norm(x))

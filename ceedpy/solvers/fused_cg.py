@@ -120,8 +120,7 @@ class _Iterations:
     def run(self, most: int) -> list[tuple[float, float]]:
         """One batch. The result is p·Ap and the new r·r of each iteration."""
         numbers, rows = range(self._done, self._done + min(most, self._batch)), self._rows
-        # The first batch is launched plainly, so that a short solve does not pay for a graph.
-        if self._record and self._done and len(numbers) == self._batch:
+        if self._record and len(numbers) == self._batch:
             self._replay = self._replay or self._graphs.enter_context(self._record(lambda: self._queue(numbers)))
             self._replay()
         else:

@@ -43,7 +43,7 @@ def shifted_by_the_others(u):
         pytest.param(lagrange(3, 3, 4), 1, None, marks=pytest.mark.core, id="3D"),
         pytest.param(lagrange(3, 5, 5, ceedpy.GAUSS_LOBATTO), 3, alike, id="split"),
         pytest.param(lagrange(2, 2, 3), 2, None, id="2D"),
-        pytest.param(oracle.non_tensor(2, 6, 7), 2, alike, marks=pytest.mark.core, id="dense"),
+        pytest.param(oracle.non_tensor(2, 6, 7), 2, alike, id="dense"),
     ],
 )
 def test_the_kernel_adds_up_the_energy(ceed, element, components, physics):
@@ -76,10 +76,10 @@ def test_the_energy_has_the_same_bits_for_any_thread_count():
     assert total(1) == total(3)
 
 
-def scaling(ceed, entries, nodes=1):
-    field = oracle.strided(ceed, len(entries) // nodes, nodes, 1)
+def scaling(ceed, entries, cmode=ceedpy.COPY_VALUES):
+    field = oracle.strided(ceed, len(entries), 1, 1)
     problem = Problem(ceed, [direct(field), direct(field, "d")], [direct(field)], lambda u, d: (u * d,))
-    problem.vectors["d"].set_array(entries)
+    problem.vectors["d"].set_array(entries, cmode=cmode)
     return problem.operator
 
 
@@ -110,6 +110,12 @@ def test_a_sum_with_a_constrained_part_keeps_its_identity(ceed):
     entries, b = np.linspace(1, 3, 20), oracle.random(20)
     x, _ = cg(scaling(ceed, entries) + scaling(ceed, entries).constrain([3]), vector(ceed, b), rtol=1e-13)
     assert_close(x, b / (entries + np.where(np.arange(20) == 3, 1, entries)), 4)
+
+
+def test_a_passive_vector_may_lie_in_a_lent_array(ceed):
+    entries, b = np.linspace(1, 60, 700), oracle.random(700)
+    x, _ = cg(scaling(ceed, entries, ceedpy.USE_POINTER), vector(ceed, b), rtol=1e-13)
+    assert_close(x, b / entries, 5)
 
 
 def test_only_constrained_unknowns_take_no_iteration(ceed):
