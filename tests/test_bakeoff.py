@@ -109,3 +109,10 @@ def test_error_of_zero_is_the_norm_of_the_solution(ref, number):
 def test_bad_cases_are_refused(arguments, message):
     with pytest.raises(ceedpy.CeedError, match=message):
         Case.near(*arguments)
+
+
+@pytest.mark.parametrize("degree", [1, 2, 4, 8])
+def test_on_a_gpu_only_scalar_laplace_recomputes_its_geometry(ref, monkeypatch, degree):
+    monkeypatch.setattr(ref._context.backend.memory, "on_host", False)
+    chosen = [Problem(ref, Case(number, degree, 1), "auto").geometry for number in range(1, 7)]
+    assert chosen == ["stored", "stored", "recomputed", "stored", "recomputed", "stored"]

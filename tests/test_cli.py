@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import ceedpy
 from ceedpy.backends import registry
 from ceedpy.cli import main
 
@@ -54,6 +55,29 @@ def test_both_geometries_give_one_answer(run):
     assert recomputed["error"] == pytest.approx(stored["error"], rel=1e-8)
 
 
+@pytest.mark.parametrize("problem", [2, 3])
+def test_preconditioners_give_one_answer_in_fewer_iterations(run, problem):
+    common = "bp", *SMALL, "--problem", problem, "--geometry", "auto", "--json", "--preconditioner"
+    plain, *others = (records(run(*common, name)[1])[0] for name in ("none", "jacobi", "chebyshev", "multigrid"))
+    for r in others:
+        assert r["geometry"] in ("stored", "recomputed")
+        assert r["error"] == pytest.approx(plain["error"], rel=1e-6)
+        assert r["iterations"] < plain["iterations"]
+
+
+@pytest.mark.parametrize(("cell", "problems"), [("quadrilateral", 6), ("triangle", 4), ("hexahedron", 6)])
+def test_the_error_falls_as_a_mesh_file_is_refined(run, tmp_path, cell, problems):
+    dim = 2 + (cell == "hexahedron")
+    mesh = ceedpy.Mesh.box((2,) * dim, cell).transform(lambda x: 7 + 3 * x + x[::-1] * x[0])
+    ceedpy.Space(ceedpy.Ceed("/cpu/ref"), mesh).write(path := tmp_path / "part.vtu")
+    common = "bp", "--resource", "/cpu/ref", "--mesh", path, "--degree", 3, "--json", "--preconditioner", "multigrid"
+    coarse = records(run(*common)[1])
+    assert [r["dofs"] for r in coarse] == [7**dim, 3 * 7**dim] * (problems // 2)
+    [fine] = records(run(*common, "--problem", 3, "--dofs", 13**dim)[1])
+    assert fine["dofs"] == 13**dim
+    assert fine["error"] < coarse[2]["error"] / 10
+
+
 def test_table_has_a_row_for_each_problem(run):
     status, out, err = run("bp", *SMALL)
     assert (status, err) == (0, "")
@@ -93,6 +117,8 @@ def test_plot_has_a_curve_for_each_degree(run, tmp_path):
         ("--rtol -1", "--rtol"),
         ("--max-iterations 0", "--max-iterations"),
         ("--geometry curved", "--geometry"),
+        ("--preconditioner ilu", "--preconditioner"),
+        ("--mesh nowhere.msh", "nowhere.msh"),
         ("--resource /abacus", "/abacus"),
         ("--plot rates.txt", ".png"),
         ("--plot no/such/folder.png", "cannot write"),

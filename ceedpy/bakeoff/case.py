@@ -1,5 +1,6 @@
 """Which problem, and how large."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from ..interface import checks
@@ -11,26 +12,16 @@ MOST_DOFS = 2_000_000_000
 
 
 @dataclass(frozen=True)
-class Case:
-    """Bake-off problem `number` on a cube with `side` elements along each edge."""
+class CaseBase(ABC):
+    """Bake-off problem `number`, on some mesh."""
 
     number: int
     degree: int
-    side: int
 
     def __post_init__(self) -> None:
         checks.integer("the problem's number", self.number, 1, 6)
         checks.integer("the degree", self.degree, 1, LARGEST_DEGREE)
-        checks.integer("the number of elements along an edge", self.side, 1)
         checks.integer("the number of unknowns", self.dofs, 1, 2**31 - 3)
-
-    @classmethod
-    def near(cls, number: int, degree: int, dofs: float) -> "Case":
-        """The case whose number of unknowns is nearest to `dofs`."""
-        if not 1 <= checks.real("dofs", dofs) <= MOST_DOFS:
-            raise CeedError(f"the number of unknowns must be between 1 and {MOST_DOFS:g}, not {dofs:g}")
-        nodes_along_edge = (dofs / cls(number, degree, 1).components) ** (1 / 3)
-        return cls(number, degree, max(1, round((nodes_along_edge - 1) / degree)))
 
     def __str__(self) -> str:
         return f"BP{self.number} at degree {self.degree} with {self.dofs:,} unknowns"
@@ -58,6 +49,41 @@ class Case:
         return self.P if self.is_collocated else self.P + 1
 
     @property
+    @abstractmethod
+    def dofs(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def factor_count(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def offset_bytes(self) -> int: ...
+
+    def least_bytes(self, itemsize: int = 8, vectors: int = 2) -> int:
+        """Stored factors, offsets and `vectors` vectors. With two, it is the least that an application moves."""
+        return itemsize * (self.factor_count + vectors * self.dofs) + self.offset_bytes
+
+
+@dataclass(frozen=True)
+class Case(CaseBase):
+    """On a cube with `side` elements along each edge."""
+
+    side: int
+
+    def __post_init__(self) -> None:
+        checks.integer("the number of elements along an edge", self.side, 1)
+        super().__post_init__()
+
+    @classmethod
+    def near(cls, number: int, degree: int, dofs: float) -> "Case":
+        """The case whose number of unknowns is nearest to `dofs`."""
+        if not 1 <= checks.real("dofs", dofs) <= MOST_DOFS:
+            raise CeedError(f"the number of unknowns must be between 1 and {MOST_DOFS:g}, not {dofs:g}")
+        nodes_along_edge = (dofs / cls(number, degree, 1).components) ** (1 / 3)
+        return cls(number, degree, max(1, round((nodes_along_edge - 1) / degree)))
+
+    @property
     def factors(self) -> int:
         """Geometric factors at each point."""
         return 1 if self.is_mass else 6
@@ -77,7 +103,3 @@ class Case:
     @property
     def offset_bytes(self) -> int:
         return 4 * self.elements * self.P**3
-
-    def least_bytes(self, itemsize: int = 8, vectors: int = 2) -> int:
-        """Stored factors, offsets and `vectors` vectors. With two, it is the least that an application moves."""
-        return itemsize * (self.factor_count + vectors * self.dofs) + self.offset_bytes

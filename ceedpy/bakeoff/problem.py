@@ -28,10 +28,9 @@ from ..interface.operators.base import OperatorBase
 from ..interface.qfunction import QFunction
 from ..interface.restriction import Restriction
 from ..interface.vector import Vector
+from ..space.geometry import GEOMETRIES, chosen_geometry
 from . import cube, physics
 from .case import Case
-
-GEOMETRIES = ("stored", "recomputed")
 
 Field = tuple[Any, Any, Any]
 """A restriction, a basis and a vector, for `set_field`."""
@@ -50,6 +49,8 @@ class Problem:
         self._vertices = self._restriction(1, 3)
         self._coordinates = ceed.Vector(3 * (case.side + 1) ** 3)
         self._coordinates.set_array(cube.vertices(case.side))
+        if geometry == "auto":
+            self.geometry = chosen_geometry(self._recomputing_operator())
 
     @cached_property
     def operator(self) -> OperatorBase:

@@ -4,15 +4,18 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from ..ceed import Ceed
 from ..interface.constants import MEM_HOST
 from ..interface.errors import CeedError
-from ..solvers import cg
-from .case import Case
+from ..solvers import Chebyshev, Jacobi, Multigrid, cg
+from .case import Case, CaseBase
+from .on_mesh import MeshCase, MeshProblem
 from .problem import Problem
 from .timing import median_seconds
 
+PRECONDITIONERS = ("none", "jacobi", "chebyshev", "multigrid", "multigrid-float32")
 SOLVER_VECTORS = 5
 """CG's four, and the right-hand side."""
 
@@ -28,6 +31,7 @@ class Result:
     device: str
     dtype: str
     geometry: str
+    preconditioner: str
     ranks: int
     iterations: int
     converged: bool
@@ -41,20 +45,21 @@ class Result:
 
 def run(
     ceed: Ceed,
-    case: Case,
+    case: Case | MeshCase,
     *,
     geometry: str,
     rtol: float | None,
     max_iterations: int,
     bandwidth: float,
+    preconditioner: str = "none",
     monitor: Callable[[int, float], None] | None = None,
 ) -> Result:
     start = time.perf_counter()
-    problem = Problem(ceed, case, geometry)
+    problem, M = _set_up(ceed, case, geometry, preconditioner)
     b = problem.right_hand_side()
-    cg(problem.system, b, max_iterations=1)  # compiles, which is set-up and not solving
+    cg(problem.system, b, preconditioner=M, max_iterations=2)  # compiles, which is set-up and not solving
     ready = time.perf_counter()
-    x, convergence = cg(problem.system, b, rtol=rtol, max_iterations=max_iterations, monitor=monitor)
+    x, convergence = cg(problem.system, b, preconditioner=M, rtol=rtol, max_iterations=max_iterations, monitor=monitor)
     solved = time.perf_counter()  # the last residual's norm has waited for the device
     [apply_seconds] = median_seconds([lambda: problem.operator.apply(x, b)], ceed.synchronize)
     giga = case.dofs / 1e9
@@ -65,7 +70,8 @@ def run(
         resource=ceed.resource,
         device=ceed.device,
         dtype=ceed.dtype.name,
-        geometry=geometry,
+        geometry=problem.geometry,
+        preconditioner=preconditioner,
         ranks=1,
         iterations=convergence.iterations,
         converged=convergence.converged,
@@ -78,14 +84,24 @@ def run(
     )
 
 
-def check_memory(ceed: Ceed, case: Case, geometry: str) -> None:
+def _set_up(ceed: Ceed, case: Case | MeshCase, geometry: str, preconditioner: str) -> tuple[Problem | MeshProblem, Any]:
+    if preconditioner.startswith("multigrid"):
+        forms = MeshProblem(ceed, MeshCase.of_cube(case) if isinstance(case, Case) else case, geometry)
+        return forms, Multigrid._of(forms.linearisation, preconditioner.partition("-")[2] or None)
+    problem = Problem(ceed, case, geometry) if isinstance(case, Case) else MeshProblem(ceed, case, geometry)
+    if preconditioner == "none":
+        return problem, None
+    return problem, (Jacobi if preconditioner == "jacobi" else Chebyshev)(problem.system)
+
+
+def check_memory(ceed: Ceed, case: CaseBase, geometry: str) -> None:
     """Refuse what cannot fit in the host's memory, where running out kills the process with no message."""
     if not hasattr(os, "sysconf"):
         return
     itemsize = ceed.dtype.itemsize
     on_host = ceed.get_preferred_memtype() == MEM_HOST
     needed = case.offset_bytes + (SOLVER_VECTORS if on_host else 1) * itemsize * case.dofs
-    if on_host and geometry == "stored":
+    if on_host and geometry != "recomputed":
         needed += itemsize * case.factor_count
     present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > present:

@@ -10,13 +10,15 @@ from typing import Any
 
 from ..bakeoff import Case, plot
 from ..bakeoff.case import LARGEST_DEGREE, MOST_DOFS
-from ..bakeoff.problem import GEOMETRIES
-from ..bakeoff.run import Result, check_memory
+from ..bakeoff.on_mesh import MeshCase
+from ..bakeoff.run import PRECONDITIONERS, Result, check_memory
 from ..bakeoff.run import run as run_case
 from ..bakeoff.timing import copy_bandwidth
 from ..ceed import Ceed
 from ..interface.constants import MEM_DEVICE
+from ..mesh.mesh import Mesh
 from ..solvers.krylov import MAX_ITERATIONS, default_rtol
+from ..space.geometry import GEOMETRIES
 from . import arguments
 from .display import SolveProgress, print_table
 
@@ -26,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, nargs="+", action=arguments.JoinLists, metavar="N", **options)
 
     problems, degrees = arguments.integers(1, 6, "bp"), arguments.integers(1, LARGEST_DEGREE)
-    add_list("--problem", type=problems, default=range(1, 7), help="such as 3, or 1 3 5, or 1-4 (default: all six)")
+    add_list("--problem", type=problems, help="such as 3, or 1 3 5, or 1-4 (default: all six)")
     add_list("--degree", type=degrees, default=[4], help="polynomial degrees (default: 4)")
     add_list(
         "--dofs",
@@ -35,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resource", default="auto", help="one that `ceedpy info` lists (default: auto)")
     parser.add_argument("--geometry", choices=GEOMETRIES, default="stored", help="geometric factors (default: stored)")
+    parser.add_argument("--preconditioner", choices=PRECONDITIONERS, default="none", help="of CG (default: none)")
+    parser.add_argument("--mesh", type=Path, metavar="FILE", help="in place of the cube; --dofs refines it")
     parser.add_argument(
         "--rtol", type=arguments.number(0, 1), help="relative residual to reach (default: 1e-10; 1e-5 in float32)"
     )
@@ -47,8 +51,7 @@ def run(options: argparse.Namespace) -> int:
     if options.plot:
         plot.check_path(options.plot)
     ceed = Ceed(options.resource)
-    sizes = options.dofs or _default_sizes(ceed, several=bool(options.plot))
-    cases = dict.fromkeys(Case.near(n, p, dofs) for n in options.problem for p in options.degree for dofs in sizes)
+    cases = dict.fromkeys(_cases(ceed, options))
     for case in cases:
         check_memory(ceed, case, options.geometry)
     rtol = default_rtol(ceed.dtype) if options.rtol is None else options.rtol
@@ -65,6 +68,7 @@ def run(options: argparse.Namespace) -> int:
                     ceed,
                     case,
                     geometry=options.geometry,
+                    preconditioner=options.preconditioner,
                     rtol=options.rtol,
                     max_iterations=max_iterations,
                     bandwidth=bandwidth,
@@ -87,6 +91,17 @@ def run(options: argparse.Namespace) -> int:
             warnings.warn(f"{case} did not converge: {reached}", stacklevel=1)
     # Stopping at a limit that the user set is how iterations are timed, and no failure.
     return int(any(not r.converged and r.iterations != options.max_iterations for r in results))
+
+
+def _cases(ceed: Ceed, options: argparse.Namespace) -> list[Case | MeshCase]:
+    mesh = Mesh.read(options.mesh) if options.mesh else None
+    has_simplices = mesh is not None and not all(block.cell.is_tensor for block in mesh._parts.blocks)
+    kinds = [(n, p) for n in options.problem or range(1, 5 if has_simplices else 7) for p in options.degree]
+    sizes = options.dofs or _default_sizes(ceed, several=bool(options.plot))
+    if mesh is None:
+        return [Case.near(n, p, dofs) for n, p in kinds for dofs in sizes]
+    is_refined = options.dofs or options.plot
+    return [MeshCase.near(n, p, mesh, dofs if is_refined else None) for n, p in kinds for dofs in sizes]
 
 
 def _default_sizes(ceed: Ceed, several: bool) -> list[float]:

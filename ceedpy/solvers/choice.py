@@ -26,7 +26,6 @@ _MAKERS: dict[str, Callable[[Linearisation], Any]] = {
     "multigrid-float32": lambda problem: Multigrid._of(problem, "float32"),
     "lu": lambda problem: AssembledInverse(problem.operator, problem.space, factorise=True),
 }
-PRECONDITIONERS = tuple(_MAKERS)
 
 _ITERATIONS = {"multigrid": 1000, "multigrid-float32": 1000, "lu": 30}
 _ITERATIONS_BEFORE_LU = 150
@@ -81,10 +80,6 @@ class StepSolver:
         x, y = rough(model), rough(model, 1)
         Ax, Ay = self._problem.jacobian @ x, self._problem.jacobian @ y
         return abs(y.dot(Ax) - x.dot(Ay)) <= math.sqrt(np.finfo(model.dtype).eps) * Ax.norm()
-
-
-def preconditioner(name: str, problem: Linearisation) -> Any:
-    return _MAKERS[name](problem)
 
 
 def _is_small(problem: Linearisation) -> bool:

@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..interface.operators import linear
 from ..interface.operators.base import OperatorBase
 from ..interface.operators.composite import CompositeOperator
@@ -38,6 +40,11 @@ class Linearisation:
     def is_constant(self) -> bool:
         """Whether the form is linear or affine."""
         return linear.is_affine(self.form._program())
+
+    def scattered(self, where_free: float, where_fixed: Any) -> Vector:
+        values = np.full(self.space.size, where_free, self.form.dtype)
+        values[self.fixed] = where_fixed
+        return self.space._vector(values)
 
     def on_degree(self, degree: int) -> "Linearisation":
         """Its state is left unset."""

@@ -80,7 +80,7 @@ class _Newton:
             show(f"step {len(self.history) + 1}, {self.solver.name} iteration {iteration}, residual {overall:.1e}")
 
         self.solver = StepSolver(problem, preconditioner, monitor)
-        self.free = self._scattered(1, 0)
+        self.free = problem.scattered(1, 0)
 
     def run(self, rtol: float | None, max_steps: int, has_guess: bool, monitor: Callable[[Step], None] | None) -> None:
         at_guess = self._impose_conditions()
@@ -113,7 +113,7 @@ class _Newton:
 
     def _impose_conditions(self) -> float:
         """Returns the norm of the residual that the Jacobian at the guess predicts, if it was needed."""
-        u, values, predicted = self.u, self._scattered(0, self.problem.values), 0.0
+        u, values, predicted = self.u, self.problem.scattered(0, self.problem.values), 0.0
         jump = like(u).pointwise_mult(u, self.free).axpy(1, values).axpy(-1, u)
         if not self.problem.is_constant and jump.norm() > 0:
             # Moving the boundary alone would crush the cells next to it, so the inside follows.
@@ -154,14 +154,9 @@ class _Newton:
         nearby.copy_from(self.u)
         return 4 * self._residual(nearby.scale(1 + float(np.finfo(r.dtype).eps))).axpy(-1, r).norm()
 
-    def _scattered(self, where_free: float, where_fixed: Any) -> Vector:
-        values = np.full(len(self.u), where_free, self.u.dtype)
-        values[self.problem.fixed] = where_fixed
-        return self.problem.space._vector(values)
-
     def _fail(self, reason: str) -> NoReturn:
         lines = [
-            f"\n  step {n}: residual {s.residual:.2e}, {s.iterations} {s.preconditioner} iterations, length {s.length:g}"
-            for n, s in enumerate(self.history, 1)
+            f"\n  step {n}: residual {residual:.2e}, {iterations} iterations ({name}), length {length:g}"
+            for n, (residual, iterations, length, name) in enumerate(self.history, 1)
         ]
         raise ConvergenceError(f"solve failed: {reason}{''.join(lines[-10:])}", tuple(self.history), self.u)

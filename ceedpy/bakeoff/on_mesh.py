@@ -1,0 +1,114 @@
+"""The bake-off problems on any mesh, written as forms. Multigrid needs these on the cube too."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..ceed import Ceed
+from ..interface.constants import GAUSS
+from ..interface.errors import CeedError
+from ..interface.vector import Vector
+from ..mesh import elements
+from ..mesh.cells import lattice
+from ..mesh.mesh import Mesh
+from ..solvers.linearisation import Linearisation
+from ..space.geometry import chosen_geometry
+from ..space.space import Space
+from . import cube, physics
+from .case import Case, CaseBase
+
+
+@lru_cache(1)
+def _node_counts(mesh: Mesh) -> list[int]:
+    return [mesh._topology.number_nodes(degree)[1] for degree in range(1, mesh.dim + 2)]
+
+
+@dataclass(frozen=True)
+class MeshCase(CaseBase):
+    """The mesh is refined only when it is needed, so that a case which is too large costs nothing."""
+
+    coarse: Mesh
+    refinements: int = 0
+
+    def __post_init__(self) -> None:
+        parts = self.coarse._parts
+        if parts.points.shape[1] != self.coarse.dim or parts.periodic:
+            raise CeedError("the manufactured solution does not hold on a curved surface or a periodic mesh")
+        if self.is_collocated and not all(block.cell.is_tensor for block in parts.blocks):
+            raise CeedError(f"BP{self.number} needs quadrilaterals or hexahedra; on this mesh, choose --problem 1-4")
+        super().__post_init__()
+
+    @classmethod
+    def near(cls, number: int, degree: int, mesh: Mesh, dofs: float | None) -> "MeshCase":
+        """With the refinement that comes nearest to `dofs`, if that is given."""
+        case = cls(number, degree, mesh)
+        while dofs and case.dofs * 2 ** (mesh.dim / 2) < dofs:
+            case = cls(number, degree, mesh, case.refinements + 1)
+        return case
+
+    @classmethod
+    def of_cube(cls, case: Case) -> "MeshCase":
+        return cls(case.number, case.degree, Mesh.box((case.side,) * 3).transform(cube.warp))
+
+    @cached_property
+    def dofs(self) -> int:
+        """Refining adds as many nodes as doubling the degree, and their number is a polynomial in that."""
+        counts, degree = _node_counts(self.coarse), self.degree << self.refinements
+        return self.components * sum(math.comb(degree - 1, k) * int(np.diff(counts, k)[0]) for k in range(len(counts)))
+
+    @property
+    def factor_count(self) -> int:
+        factors = 1 if self.is_mass else math.comb(self.coarse.dim + 1, 2)
+        return factors * self._over_cells(lambda cell: len(elements.rule(cell, self.Q, GAUSS)[1]))
+
+    @property
+    def offset_bytes(self) -> int:
+        return 4 * self._over_cells(lambda cell: len(lattice(cell, self.degree)))
+
+    def _over_cells(self, count: Any) -> int:
+        coarse = sum(len(block.nodes) * count(block.cell) for block in self.coarse._parts.blocks)
+        return coarse << self.coarse.dim * self.refinements
+
+
+class MeshProblem:
+    """As `Problem`. The manufactured solution is stretched over the mesh, and gives the Dirichlet values."""
+
+    def __init__(self, ceed: Ceed, case: MeshCase, geometry: str = "stored") -> None:
+        self.case, self._quadrature = case, "lobatto" if case.is_collocated else None
+        self._space = V = Space(ceed, case.coarse.refine(case.refinements), case.degree, case.components)
+        points = case.coarse._parts.points
+        self._origin, self._width = points.min(0), np.ptp(points, axis=0).max()
+        f = (lambda u: (u, 0)) if case.is_mass else (lambda du: (0, du))
+        if geometry == "auto":
+            geometry = chosen_geometry(V.form(f, geometry="recomputed", quadrature=self._quadrature))
+        self.geometry, self.operator = geometry, V.form(f, geometry=geometry, quadrature=self._quadrature)
+        walls = None if case.is_mass else {"all": lambda x: self._manufactured(physics.solution, x)}
+        self.linearisation = Linearisation(self.operator, walls, ceed.Vector(V.size))
+        self._walls = self.linearisation.scattered(0, self.linearisation.values)
+        fixed = self.linearisation.fixed
+        self.system = self.linearisation.operator = self.operator.constrain(fixed) if len(fixed) else self.operator
+
+    def right_hand_side(self) -> Vector:
+        """For the solution less its Dirichlet values."""
+        source, scale = (physics.solution, 1) if self.case.is_mass else (physics.negative_laplacian, self._width**-2)
+        load = self._space.form(
+            lambda x: (scale * self._manufactured(source, x), 0), geometry="recomputed", quadrature=self._quadrature
+        )
+        b = (load @ self._walls).axpy(-1, self.operator @ self._walls)
+        return b.pointwise_mult(b, self.linearisation.scattered(1, 0))
+
+    def error(self, u: Vector) -> float:
+        def squared(u: Any, x: Any) -> Any:
+            return np.sum((u - self._manufactured(physics.solution, x)) ** 2)
+
+        whole = self._space.ceed.Vector(len(u))
+        whole.copy_from(u)
+        return math.sqrt(self._space.integrate(squared, whole.axpy(1, self._walls), quadrature=self.case.P + 1))
+
+    def _manufactured(self, function: Any, x: Any) -> Any:
+        """At one point, or at [coordinate, point]."""
+        values = function((x.T[..., None, :] - self._origin) / self._width, self.case.components).T
+        return values[0] if self.case.components == 1 else values
