@@ -21,9 +21,14 @@ class OpenClCompiler:
         self.target = queue.device.target()
         if handle.platform.vendor.startswith("NVIDIA"):
             native = cuda_target(f"sm_{handle.compute_capability_major_nv}{handle.compute_capability_minor_nv}")
-            if native.atomics:  # the device is as under CUDA, but for OpenCL's smaller limit on shared memory
-                self.dialect = NvidiaOpenCl()
-                self.target = replace(native, name=self.target.name, shared_bytes=self.target.shared_bytes)
+            self.dialect = NvidiaOpenCl() if native.atomics else self.dialect
+            self.target = replace(
+                native,
+                name=self.target.name,
+                shared_bytes=self.target.shared_bytes,
+                threads=self.target.threads,
+                atomics=self.target.atomics,
+            )
         divides_exactly = handle.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         self._flags = ["-w", *["-cl-fp32-correctly-rounded-divide-sqrt"] * bool(divides_exactly)]
         self.identity = " ".join([handle.platform.version, handle.version, handle.driver_version, *self._flags])
