@@ -34,13 +34,14 @@ class TwoPass:
 
 
 def by_copies(maps: Sequence[IndexMap]) -> TwoPass:
-    """For Blocks, where every use of an entry is a writer of its own."""
+    """For Blocks, where every use of an entry is a writer of its own. An entry's slots follow each other."""
     tables = [index_map.indices().transpose(1, 0, 2) for index_map in maps]
     entries = np.concatenate([table.ravel() for table in tables])
     uses = np.arange(entries.size, dtype=index_dtype(entries.size))
     first = np.full(maps[0].length + 1, entries.size, uses.dtype)  # the last is for masked uses
     np.minimum.at(first, entries, uses)
-    shared = (first[entries] != uses) & (entries != MASKED)
+    shared = np.flatnonzero((first[entries] != uses) & (entries != MASKED))
+    shared = shared[np.argsort(entries[shared], kind="stable")]
     slot_entries = entries[shared]
     entries[shared] = -2 - np.arange(slot_entries.size, dtype=entries.dtype)
     pieces = np.split(entries, np.cumsum([table.size for table in tables])[:-1])

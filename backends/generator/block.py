@@ -9,8 +9,7 @@ import numpy as np
 from ...interface.plan import Addressing
 from ..dialects.dialect import BarrierDialect
 from ..target import Target
-from . import clearing
-from . import oriented, totals
+from . import clearing, oriented, totals
 from .addressing import Locator, locator, plain_store
 from .banks import Axes
 from .code import Code, Index, Integer
@@ -19,7 +18,6 @@ from .kernel import Argument, BlocksKernel
 from .signature import OperatorKernel, index_type, named, operator_arguments, targets, two_pass_outputs
 from .sweeps import Coordinates
 from .tuning import Tuning
-
 
 QUAD = 4
 """Threads that share a line on tensor cores."""
@@ -80,6 +78,7 @@ class Block:
     ) -> Iterator[dict[str, Integer]]:
         """Code for one item, which may reach the vectors of these streams. Thread `start` takes the first."""
         left = count = math.prod(extent for _, extent in axes)
+        number: Integer
         if by_quads:  # whole warps go round, and quads past the end repeat the last item
             head = f"for (int item = thread / 32 * 8; item < {count}; item += {self.threads // QUAD})"
             number = Index("taken")
@@ -120,6 +119,11 @@ class Block:
         first = table + Index("e") * restriction.nodes + self._node(stream, (0, *at[1:]))
         return f"(&{named(restriction, 'offsets')}[{first}])[{self._node(stream, (at[0], *[0] * len(at[1:])))}]"
 
+    def target_of(self, stream: Stream, c: Integer, at: Coordinates) -> str:
+        """For a two-pass scatter."""
+        row = Index("elements") * stream.component(c, self.item["copy"]) + Index("e")
+        return f"{targets(stream)}[{row * stream.restriction.nodes + self._node(stream, at)}]"
+
     def load(self, stream: Stream, c: Integer, at: Coordinates, offset: str | None = None) -> str:
         if stream.restriction.band:
             return oriented.load(self, stream, c, at)
@@ -143,8 +147,7 @@ class Block:
             if restriction.addressing != Addressing.OFFSETS:
                 code(plain_store(stream, self.entry(stream, c, at), value))
             elif targets(stream) in self.two_pass:
-                entry = (Index("elements") * component + Index("e")) * restriction.nodes + self._node(stream, at)
-                code.let("to", f"{targets(stream)}[{entry}]", index_type(restriction))
+                code.let("to", offset or self.target_of(stream, c, at), index_type(restriction))
                 code(f"if (to >= 0) {{ {plain_store(stream, f'{stream.vector}[to]', value)} }}")
                 code(f"else if (to < -1) {stream.vector}_slots[-2 - to] = {value};")
             else:

@@ -59,7 +59,7 @@ class _Blocks(Sweeps):
         self.regions: dict[_Shape, tuple[int, dict[str, int], int]] = {}
         start = 0
         for shape, count in shapes.items():
-            extents = [element.Q, max(shape.P, element.Q)][: element.dim - 1] + [shape.P]
+            extents = [*[element.Q, max(shape.P, element.Q)][: element.dim - 1], shape.P]
             axes = self.block.axes(copy=shape.copies, slot=0, **dict(zip(self.directions, extents)))
             quads = [((name, QUAD),) * tuning.tensor_cores for name in self.directions[:-1]] + [()]
             patterns = tuple(self._lines(shape, depth) + quad for depth, quad in enumerate(quads))
@@ -119,20 +119,26 @@ class _Blocks(Sweeps):
                 self.sweep(code, stream, at[:depth], at[depth + 1 :])
 
     def _keep_offsets(self, code: Code, stream: Stream, after: Coordinates) -> None:
-        key, P = self._offsets_key(stream), stream.P
-        outputs = (s for s in self.element.outputs if targets(s) not in self.block.two_pass)
-        reused = key in map(self._offsets_key, outputs) and stream.restriction.addressing == Addressing.OFFSETS
-        reused = reused and not stream.restriction.band
-        if reused and stream.components == 1 and P <= LONGEST_UNROLLED:
-            name = self.kept[key] = f"{stream.name}_offsets"
-            self.block.private.append(f"{index_type(stream.restriction)} {name}[{P}]")
-            code.each("l", P, f"{name}[l] = {self.block.offset(stream, 0, (Index('l'), *after))};")
+        """Read the scatter's indices with the gather's, so that a block does not end by waiting for them."""
+        restriction, key, at = stream.restriction, self._offsets_key(stream), (Index("l"), *after)
+        is_plain = restriction.addressing == Addressing.OFFSETS and not restriction.band
+        if not is_plain or stream.components > 1 or stream.P > LONGEST_UNROLLED:
+            return
+        for output in self.element.outputs:
+            if self._offsets_key(output) == key and (output, key) not in self.kept:
+                name = self.kept[output, key] = f"{output.name}_indices"
+                if targets(output) in self.block.two_pass:
+                    index = self.block.target_of(output, 0, at)
+                else:
+                    index, self.kept[stream, key] = self.block.offset(stream, 0, at), name
+                self.block.private.append(f"{index_type(restriction)} {name}[{stream.P}]")
+                code.each("l", stream.P, f"{name}[l] = {index};")
 
     def _offsets_key(self, stream: Stream) -> object:
         return stream.restriction, stream.by_copy, self.first_thread
 
     def _kept_offset(self, stream: Stream, at: Coordinates) -> str | None:
-        name = self.kept.get(self._offsets_key(stream)) if stream.port.basis else None
+        name = self.kept.get((stream, self._offsets_key(stream)))
         return name and f"{name}[{at[0]}]"
 
     def _tiles(self, stream: Stream) -> Iterator[Tile]:

@@ -42,9 +42,8 @@ def dense_kernel(element: Element, target: Target, tuning: Tuning, two_pass: boo
     gather, physics, scatter = Code(), Code(), Code()
     for stream in element.inputs:
         with block.items(gather, block.axes(copy=0, c=stream.components, slot=0, node=stream.P), [stream]) as item:
-            gather(
-                f"{entry(stream, item['c'] * stream.P + item['node'])} = {block.load(stream, item['c'], (item['node'],))};"
-            )
+            c, node = item["c"], item["node"]
+            gather(f"{entry(stream, c * stream.P + node)} = {block.load(stream, c, (node,))};")
 
     with block.items(physics, block.axes(copy=0, slot=0, point=Q), element.direct) as item:
         for stream in element.inputs:

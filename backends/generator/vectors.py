@@ -12,6 +12,7 @@ from .layout import lanes
 from .pointwise import call_pointwise, pointwise_function
 from .steering import steered
 
+_SCALAR = Dialect()
 _THREADS = 256
 _MOST_BLOCKS = 2048
 _CHUNK = 16384
@@ -46,7 +47,7 @@ def vector_kernel(plan: VectorPlan, target: Target, dialect: Dialect) -> Kernel:
         values = [("x", [load(name) for name in inputs])] * bool(inputs)
         call_pointwise(code, values, [dialect.broadcast(name) for name in scalars], results)
 
-    def combine(a: str, b: str, select: Callable[[str, str, str], str] = Dialect().select) -> str:
+    def combine(a: str, b: str, select: Callable[[str, str, str], str] = _SCALAR.select) -> str:
         return f"{a} += {b};" if plan.reduction == "sum" else f"{a} = {select(f'(({a} > {b}) | ({a} != {a}))', a, b)};"
 
     code = Code()
@@ -98,13 +99,14 @@ def _conversion_kernel(plan: VectorPlan, target: Target) -> Kernel:
 
 
 def second_pass_kernel(dtype: str, wide: bool, target: Target) -> Kernel:
-    """Entry `entries[i]` gets the slots `order[starts[i]:starts[i + 1]]`, in that order."""
+    """Entry `entries[i]` gets the slots `order[starts[i]:starts[i + 1]]`. On Blocks they lie in that order already."""
     arguments = _SIZES + [Argument(name, "index" if wide else "int", True) for name in ("entries", "starts", "order")]
     arguments += [Argument("slots", "real", True), Argument("output", "real", True, True)]
     code = Code()
     with code.block(_LOOPS[target.schedule].format(step=1)):
         code("real sum = output[entries[i]];")
-        code("for (int64 s = starts[i]; s < starts[i + 1]; s++) sum += slots[order[s]];")
+        slot = "order[s]" if target.schedule == "lanes" else "s"
+        code(f"for (int64 s = starts[i]; s < starts[i + 1]; s++) sum += slots[{slot}];")
         code("output[entries[i]] = sum;")
     if target.schedule == "lanes":
         return LanesKernel(dtype, arguments, [], lanes(target, dtype), code)
