@@ -1,20 +1,93 @@
-"""The README's example, and those in examples/."""
+"""The examples in the README, in docs/solvers.md and in examples/."""
 
 import re
 import runpy
 from pathlib import Path
 
+import numpy as np
+import pytest
+
 ROOT = Path(__file__).parents[1]
 
 
-def test_readme(capsys):
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1], {})
-    assert capsys.readouterr().out == f"{2 / 3:.6f}\n"
+def code_blocks(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-def test_diffusion(resource, capsys, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["diffusion.py", resource])
-    runpy.run_path(str(ROOT / "examples" / "diffusion.py"))
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def run(name, resource):
+        monkeypatch.setattr("sys.argv", [name, resource])
+        return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("page", "number", "printed"),
+    [
+        pytest.param("README.md", 0, f"{np.roots([1, 0, 12, -4]).real.max():.6f}", marks=pytest.mark.slow),
+        ("README.md", 1, f"{2 / 3:.6f}"),
+        pytest.param("docs/solvers.md", 1, "0.500000", marks=pytest.mark.slow),
+    ],
+)
+def test_page(capsys, page, number, printed):
+    exec(code_blocks(page)[number], {})
+    assert capsys.readouterr().out == f"{printed}\n"
+
+
+def test_the_tutorial_quotes_the_examples():
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "examples").glob("*.py"))
+    lines = [line for block in code_blocks("docs/tutorial.md") for line in block.splitlines() if "ellipse" not in line]
+    assert len(lines) > 20
+    assert [line for line in lines if line not in sources] == []
+
+
+def test_diffusion(resource, capsys, example):
+    example("diffusion", resource)
     errors = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
     assert len(errors) == 2
     assert max(errors) < 1e-8
+
+
+@pytest.mark.parametrize(
+    "resource",
+    ["/cpu/ref", *(pytest.param(name, marks=pytest.mark.slow) for name in ("/cpu/self", "/gpu/cuda"))],
+    indirect=True,
+)
+class TestKnownAnswers:
+    def test_poisson(self, example, resource):
+        assert example("poisson", resource)["flow"] == pytest.approx(2 * np.pi / 5, rel=1e-4)
+
+    def test_heat(self, example, resource):
+        u = example("heat", resource)["outside"]
+        assert (14 / 3 - u - u**3 / 3) / (2 * np.log(2)) == pytest.approx(3 * u, rel=1e-6)
+
+    def test_elasticity(self, example, resource):
+        assert example("elasticity", resource)["sag"] == pytest.approx(0.9, rel=1e-7)
+
+    def test_neo_hookean(self, example, resource):
+        assert example("neo_hookean", resource)["sag"] == pytest.approx(0.49346, rel=2e-3)
+
+    def test_wave_equation(self, example, resource):
+        assert example("wave_equation", resource)["error"] < 1e-4
+
+    def test_maxwell(self, example, resource):
+        results = example("maxwell", resource)
+        assert abs(results["E"] - np.sin(np.pi * results["x"][::-1])).max() < 1e-3
+
+    def test_scikit_fem(self, example, resource):
+        pytest.importorskip("skfem")
+        results = example("with_scikit_fem", resource)
+        assert abs(results["op"].assemble() - results["theirs"]).max() < 1e-13 * results["theirs"].max()
+
+
+@pytest.mark.slow
+def test_mfem(example):
+    pytest.importorskip("mfem")
+    assert example("with_mfem", "auto")["difference"] < 1e-13

@@ -43,6 +43,7 @@ def test_multigrid_needs_few_iterations_on_the_warped_cube(ref, degree):
     assert 0 < iterations(Space(ref, warped(3), degree)) <= 20
 
 
+@pytest.mark.slow
 def test_the_count_does_not_grow_with_the_mesh():
     ceed = ceedpy.Ceed("/cpu/self")
     small, large = (iterations(Space(ceed, warped(side), 2)) for side in (6, 20))  # LU, then algebraic multigrid
@@ -59,6 +60,7 @@ def test_algebraic_multigrid_knows_rigid_motions(ref, cell):
 
 
 @pytest.mark.core
+@pytest.mark.slow
 def test_a_float32_cycle_gives_a_float64_answer(ceed):
     V, steps = Space(ceed, Mesh.box((5, 4)), 2), []
     exact = lambda x: x[0] * (1 - x[0]) / 2  # noqa: E731

@@ -61,10 +61,10 @@ def _algebraic_multigrid(matrix: Any, space: Space) -> Callable[[np.ndarray], np
     levels = pyamg.smoothed_aggregation_solver(
         matrix, modes, smooth=smooth, improve_candidates=None, max_coarse=100, coarse_solver="pinv"
     )
-    cycle = levels.aspreconditioner("W")
 
     def solve(r: np.ndarray) -> np.ndarray:
-        return (cycle @ r[by_node]).reshape(-1, components).T.ravel()
+        # With one cycle, the outer iterations would grow with the mesh.
+        return levels.solve(r[by_node], tol=0, maxiter=2, cycle="W").reshape(-1, components).T.ravel()
 
     return solve
 

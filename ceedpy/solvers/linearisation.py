@@ -50,4 +50,6 @@ class Linearisation:
         """Its state is left unset."""
         space = self.space._with_degree(degree)
         conditions = {name: 0 if isinstance(g, Vector) else g for name, g in (self._dirichlet or {}).items()}
-        return Linearisation(self.form._on(space), conditions, space.ceed.Vector(space.size))
+        coarse = Linearisation(self.form._on(space), conditions, space.ceed.Vector(space.size))
+        coarse.is_constant = self.is_constant
+        return coarse
