@@ -56,6 +56,16 @@ int hipModuleGetFunction(hipFunction_t *function, hipModule_t module, const char
   return hipCUResultTohipError(cuFuncSetAttribute(*function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 64 * 1024));
 }
 
+// The headers have these only for nvcc.
+int hipStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) { return cudaStreamBeginCapture(stream, mode); }
+int hipStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) { return cudaStreamEndCapture(stream, graph); }
+int hipGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph, unsigned long long flags) {
+  return cudaGraphInstantiateWithFlags(ready, graph, flags);
+}
+int hipGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) { return cudaGraphLaunch(ready, stream); }
+int hipGraphDestroy(cudaGraph_t graph) { return cudaGraphDestroy(graph); }
+int hipGraphExecDestroy(cudaGraphExec_t ready) { return cudaGraphExecDestroy(ready); }
+
 // hiprtc's status codes are NVRTC's.
 int hiprtcVersion(int *major, int *minor) { return nvrtcVersion(major, minor); }
 int hiprtcDestroyProgram(nvrtcProgram *program) { return nvrtcDestroyProgram(program); }
@@ -71,7 +81,7 @@ int hiprtcCreateProgram(nvrtcProgram *program, const char *source, const char *n
 
 int hiprtcCompileProgram(nvrtcProgram program, int, const char **) {
   const std::string arch = std::string("--gpu-architecture=") + (getenv("HIP_STAND_IN_CUDA_ARCH") ?: "sm_90");
-  const char *flags[] = {arch.c_str(), "--std=c++17"};
-  return nvrtcCompileProgram(program, 2, flags);
+  const char *flags[] = {arch.c_str(), "--std=c++17", "--device-as-default-execution-space"};
+  return nvrtcCompileProgram(program, 3, flags);
 }
 }
