@@ -1,4 +1,7 @@
-"""More than 2^31 quadrature values, and offsets past 2^31, with every answer checked. It needs 20 GB in float64."""
+"""More than 2^31 quadrature values, and offsets past 2^31, with every answer checked.
+
+It needs 20 GB in float64. On a CPU, or with deterministic=1, the scatter's tables take some 14 GB more on the host.
+"""
 
 import argparse
 import time

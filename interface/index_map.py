@@ -8,10 +8,12 @@ import numpy as np
 from .plan import Addressing, RestrictionPlan
 
 MASKED = -1
+WIDE_FROM = 2**31 - 2
+"""The length of a vector from which its offsets have 64 bits."""
 
 
 def index_dtype(length: int) -> np.dtype:
-    return np.dtype(np.int32 if length < 2**31 - 2 else np.int64)
+    return np.dtype(np.int32 if length < WIDE_FROM else np.int64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ from oracle import Problem, assert_close, box_offsets, grad, lagrange, random, v
 
 import ceedpy
 from ceedpy import BASIS_NONE, EVAL_NONE, VECTOR_ACTIVE
+from ceedpy.interface import index_map
 
 LENGTH = 2**32 + 64
 
@@ -59,6 +60,15 @@ def test_offsets_past_32_bits(far, offsets, compstride):
     rows, columns = operator.linear_assemble_symbolic()
     assert columns.dtype == np.int64 and set(columns) == set(places.ravel()) and set(rows) == set(range(8))
     np.testing.assert_array_equal(operator.assemble()[np.arange(8), places.ravel()], np.full(8, 2))
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_both_scatters_with_64_bit_tables(make_ceed, monkeypatch, deterministic):
+    monkeypatch.setattr(index_map, "WIDE_FROM", 0)
+    ceed = make_ceed(deterministic=deterministic)
+    field = grad(with_offsets(ceed, *box_offsets((150, 120), 2), 2), lagrange(2, 2, 2))
+    assert field.layout.restriction._map.offsets.dtype == np.int64
+    Problem(ceed, [field], [field]).check()
 
 
 def test_millions_of_linear_elements(ceed):
