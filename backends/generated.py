@@ -43,7 +43,7 @@ class GeneratedBackend:
 
     def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundKernel:
         generated = operator_kernel(plan, self.target, self.dialect, self.deterministic)
-        return BoundKernel(plan, maps, generated, self._load, self.memory, self.target, self._mesh_tables)
+        return BoundKernel(plan, maps, generated, self._load, self.target, self._mesh_tables)
 
     def source(self, plan: Plan) -> str:
         return self.dialect.render(operator_kernel(plan, self.target, self.dialect, self.deterministic).kernel)

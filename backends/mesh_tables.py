@@ -33,7 +33,7 @@ class MeshTables:
     """`lanes` is 1 for Blocks, whose tables lie as [component][element][node]."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory = memory
+        self.memory = memory
         self._known: WeakKeyDictionary[IndexMap, dict[object, Any]] = WeakKeyDictionary()
 
     def offsets(self, index_map: IndexMap, lanes: int) -> tuple[Buffer, int]:
@@ -42,7 +42,7 @@ class MeshTables:
         assert offsets is not None
         if lanes not in known:
             table = _by_lanes(offsets, lanes, 0)
-            known[lanes] = uploaded(self._memory, table), table[0].size if len(table) > 1 else 0
+            known[lanes] = uploaded(self.memory, table), table[0].size if len(table) > 1 else 0
         return known[lanes]
 
     def orientation(self, index_map: IndexMap, lanes: int, dtype: np.dtype) -> Buffer:
@@ -50,7 +50,7 @@ class MeshTables:
         assert rows is not None
         if (lanes, dtype) not in known:
             table = rows.reshape(1, index_map.elements, index_map.nodes * index_map.band).astype(dtype)
-            known[lanes, dtype] = uploaded(self._memory, _by_lanes(table, lanes, 0) if table.size else table)
+            known[lanes, dtype] = uploaded(self.memory, _by_lanes(table, lanes, 0) if table.size else table)
         return known[lanes, dtype]
 
     def scatter(self, maps: Sequence[IndexMap], lanes: int, chunk: int | None) -> Scatter:
@@ -60,11 +60,11 @@ class MeshTables:
             tables = two_pass.by_chunks(maps, chunk) if chunk else two_pass.by_copies(maps)
             second_pass = tables.second_pass()
             known[key] = Scatter(
-                [uploaded(self._memory, _by_lanes(table, lanes, MASKED)) for table in tables.targets],
-                {name: uploaded(self._memory, table) for name, table in tables.by_chunk.items()},
+                [uploaded(self.memory, _by_lanes(table, lanes, MASKED)) for table in tables.targets],
+                {name: uploaded(self.memory, table) for name, table in tables.by_chunk.items()},
                 tables.slot_entries.size,
                 second_pass[0].size,
-                [uploaded(self._memory, table) for table in second_pass],
+                [uploaded(self.memory, table) for table in second_pass],
                 tables.covers,
             )
         return known[key]
