@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -21,6 +22,8 @@ class Cell:
     ceedpy: float
     yardstick: float
     libceed: float | None
+    auto: float | None = None
+    """ceedpy with the geometry of its own choice, where that is not the stored one."""
 
     @property
     def name(self):
@@ -48,16 +51,26 @@ def chosen_cases(options):
     return [Case.near(number, degree, options.dofs) for number, degree in cells]
 
 
+@cache
+def _libceed_results(program, resource, dofs, number, degrees):
+    """The rate and the norm for each degree. One process takes them all, since starting one is slow on a GPU."""
+    done = subprocess.run(
+        [program.resolve(), resource, str(dofs), str(number), degrees], capture_output=True, text=True
+    )
+    found = re.findall(r" p(\d) .* (\S+) norm (\S+)", done.stdout)
+    if done.returncode or len(found) != len(degrees):
+        sys.exit(f"libceed_bp failed on {resource}: {done.stderr.strip()}")
+    return {int(degree): (float(rate) * 1e9, float(norm)) for degree, rate, norm in found}
+
+
 def run_libceed(options, case, norm):
     """The rate of libCEED's best resource, whose result must have this norm."""
+    degrees = "".join(str(other.degree) for other in chosen_cases(options) if other.number == case.number)
     rates = []
     for resource in options.libceed_resources:
-        command = [options.libceed.resolve(), resource, *map(str, (options.dofs, case.number, case.degree))]
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode or not (found := re.search(r"(\S+) norm (\S+)", done.stdout)):
-            sys.exit(f"libceed_bp failed on {resource}: {done.stderr.strip()}")
-        require_close(f"the norm of {case}, against libCEED's,", norm, float(found[2]))
-        rates.append(float(found[1]) * 1e9)
+        rate, expected = _libceed_results(options.libceed, resource, options.dofs, case.number, degrees)[case.degree]
+        require_close(f"the norm of {case}, against libCEED's,", norm, expected)
+        rates.append(rate)
     return max(rates)
 
 
@@ -70,7 +83,7 @@ def print_cell(cell):
     line = f"{cell.name:16}{cell.ceedpy / 1e9:#10.4g}{cell.yardstick / 1e9:#11.4g}{cell.ceedpy / cell.yardstick:7.2f}"
     if cell.libceed:
         line += f"{cell.libceed / 1e9:#10.4g}{cell.ceedpy / cell.libceed:7.2f}"
-    print(line, flush=True)
+    print(line + (f"   recomputed {cell.auto / 1e9:#.4g}" if cell.auto else ""), flush=True)
 
 
 def print_summary(cells, peer, mean_target=None, cell_target=None):

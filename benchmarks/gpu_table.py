@@ -8,9 +8,10 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from statistics import geometric_mean
 
 import cells
-from common import application, open_ceed, require_close, yardstick_module
+from common import application, open_ceed, require_close, verdict, yardstick_module
 
 from ceedpy.bakeoff import Problem
 from ceedpy.bakeoff.timing import median_seconds
@@ -39,11 +40,18 @@ def best_yardstick(gpu, case):
     return min(map(trial, sizes), key=lambda result: result[0])
 
 
+def problems(ceed, case):
+    """With stored factors, and with the geometry that `auto` chooses if that is another."""
+    chosen = Problem(ceed, case, "auto")
+    return [chosen] if chosen.geometry == "stored" else [Problem(ceed, case), chosen]
+
+
 def warm(options, case):
     """Fill ceedpy's and CuPy's disk caches. No kernel depends on the size of the mesh."""
     small, ceed = replace(case, side=3), open_ceed(options.resource)
-    call, v = application(ceed, Problem(ceed, small).operator)
-    call()
+    for problem in problems(ceed, small):
+        call, v = application(ceed, problem.operator)
+        call()
     gpu = yardstick_module(options.yardstick, "gpu")
     gpu.cp.linalg.norm(best_yardstick(gpu, small)[2])
     v.norm()
@@ -56,15 +64,27 @@ def recorded_libceed(folder):
 
 
 def measure(ceed, gpu, case, options):
-    """The rates of ceedpy and the yardstick, and the norm that they agree on."""
+    """The cell without libCEED, and the norm that all agree on."""
     cp = gpu.cp
     _, theirs, expected = best_yardstick(gpu, case)
     release_memory(cp)
-    ours, v = application(ceed, Problem(ceed, case).operator)
-    seconds = median_seconds([ours, theirs], cp.cuda.Device().synchronize, options.rounds)
+    calls, results = zip(*(application(ceed, problem.operator) for problem in problems(ceed, case)))
+    seconds = median_seconds([theirs, *calls], cp.cuda.Device().synchronize, options.rounds)
     norm = float(cp.linalg.norm(expected))
-    require_close(f"the norm of {case}, against the yardstick's,", v.norm(), norm)
-    return case.dofs / seconds[0], case.dofs / seconds[1], norm
+    for v in results:
+        require_close(f"the norm of {case}, against the yardstick's,", v.norm(), norm)
+    yardstick, stored, *auto = (case.dofs / s for s in seconds)
+    return cells.Cell(case, stored, yardstick, None, *auto), norm
+
+
+def print_further_targets(table, bandwidth):
+    compared = [cell for cell in table if cell.libceed]
+    if compared:
+        auto = geometric_mean((cell.auto or cell.ceedpy) / cell.libceed for cell in compared)
+        verdict("with auto geometry, geometric mean / libceed", auto, least=2.2)
+    if vectors := [cell for cell in table if cell.case.components > 1]:
+        share = geometric_mean(c.ceedpy / c.case.dofs * c.case.least_bytes() / bandwidth for c in vectors)
+        verdict(f"BP2, 4 and 6, share of the limit at {bandwidth / 1e9:.0f} GB/s", 100 * share, least=55, unit="%")
 
 
 def main():
@@ -84,14 +104,17 @@ def main():
     cells.print_heading(ceed, f"run here, best of {options.libceed_resources}" if options.libceed else source)
     table = []
     for case in cases:
-        ours, theirs, norm = measure(ceed, gpu, case, options)
+        cell, norm = measure(ceed, gpu, case, options)
         release_memory(gpu.cp)
-        peer = cells.run_libceed(options, case, norm) if options.libceed else recorded.get((case.number, case.degree))
-        table.append(cells.Cell(case, ours, theirs, peer))
+        cell.libceed = (
+            cells.run_libceed(options, case, norm) if options.libceed else recorded.get((case.number, case.degree))
+        )
+        table.append(cell)
         cells.print_cell(table[-1])
     print(f"every norm agrees with the yardstick's; {time.perf_counter() - start:.0f} s in all")
     cells.print_summary(table, "yardstick", mean_target=0.85)
-    cells.print_summary(table, "libceed", cell_target=0.9)
+    cells.print_summary(table, "libceed", mean_target=1.8, cell_target=0.95)
+    print_further_targets(table, gpu.copy_bandwidth())
 
 
 if __name__ == "__main__":
