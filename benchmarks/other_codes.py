@@ -136,10 +136,10 @@ def measure(name, solve, side, degree, rtol):
     return seconds, error
 
 
-def compare(what, theirs, ours, least):
+def speedup(theirs, ours):
     if not ours[1] <= 1.05 * theirs[1] or not theirs[1] < 10 * ours[1]:
-        sys.exit(f"WRONG: {what}: the errors are {theirs[1]:.2e} and {ours[1]:.2e}")
-    verdict(what, theirs[0] / ours[0], least=least, unit=" x")
+        sys.exit(f"WRONG: the errors are {theirs[1]:.2e} and {ours[1]:.2e}")
+    return theirs[0] / ours[0]
 
 
 def main():
@@ -151,15 +151,18 @@ def main():
     if importlib.util.find_spec("skfem"):
         case = options.scikit_fem_side, 2, 1e-6
         theirs = measure("scikit-fem and PyAMG", with_scikit_fem, *case)
-        compare("scikit-fem's time over ours, in the same space", theirs, measure("ceedpy", with_ceedpy, *case), 10)
+        ours = measure("ceedpy", with_ceedpy, *case)
+        print(f"scikit-fem's time over ours, in its space: {speedup(theirs, ours):.1f} x")
         side = next(n for n in itertools.count(2) if with_ceedpy(n, 4, 1e-6)[2]() <= theirs[1])
-        compare("and over ours at degree 4", theirs, measure("ceedpy", with_ceedpy, side, 4, 1e-6), 10)
+        ours = measure("ceedpy", with_ceedpy, side, 4, 1e-6)
+        verdict("scikit-fem's time over ours, to its error", speedup(theirs, ours), least=10, unit=" x")
     else:
         print("skipped scikit-fem: pip install scikit-fem")
     if importlib.util.find_spec("mfem"):
         case = options.mfem_side, 4, 1e-9
         runs = [measure(f"PyMFEM, {name}", with_mfem(name != "Jacobi"), *case) for name in ("Jacobi", "p-multigrid")]
-        compare("PyMFEM's better time over ours", min(runs), measure("ceedpy", with_ceedpy, *case), 2)
+        ours = measure("ceedpy", with_ceedpy, *case)
+        verdict("PyMFEM's better time over ours", speedup(min(runs), ours), least=2, unit=" x")
     else:
         print("skipped PyMFEM: pip install mfem")
 

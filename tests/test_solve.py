@@ -118,6 +118,12 @@ def test_no_dirichlet_condition(square):
     assert np.ptp(u - np.asarray(square.interpolate(lambda x: x[0] ** 3 / 6 - x[0] ** 2 / 4))) < 1e-8
 
 
+def test_a_missing_condition_is_named_at_once(square):
+    with pytest.raises(ceedpy.ConvergenceError, match="no boundary condition") as caught:
+        solve(square.form(poisson))
+    assert caught.value.history == ()
+
+
 def test_single_components_and_float32():
     V = Space(ceedpy.Ceed("/cpu/ref", dtype="float32"), Mesh.box((3, 3), "triangle"), 3, 2)
     u = solve(V.form(lambda du: (0, du + du.T)), {"left": [0, None], "bottom": [None, 0], "top": [None, 0.5]})
@@ -127,13 +133,12 @@ def test_single_components_and_float32():
 @pytest.mark.parametrize(
     ("form", "options"),
     [
-        (poisson, {}),
         (poisson, {"dirichlet": WALLS, "rtol": 1e-30}),
         (lambda u, du: (-50 * np.exp(u), du), {"dirichlet": WALLS}),
         (lambda u, du: (u**3 - 50, du), {"dirichlet": WALLS, "max_steps": 1}),
-        (lambda x: (1, 0), {}),
+        (lambda x: (1, 0), {"dirichlet": WALLS}),
     ],
-    ids=["unbalanced", "below rounding", "no solution", "too few steps", "no unknown"],
+    ids=["below rounding", "no solution", "too few steps", "no unknown"],
 )
 def test_a_failure_raises_with_its_history(ref, form, options):
     V = Space(ref, Mesh.box((3, 3)), 2)

@@ -15,6 +15,7 @@ from .krylov import default_rtol
 from .linearisation import Linearisation
 from .preconditioned import like
 from .progress import status_line
+from .smoothers import rough
 
 _LOOSEST_STEP = 1e-3
 _HALVINGS = 30
@@ -90,6 +91,8 @@ class _Newton:
         first, wanted = max(norm, at_guess), default_rtol(r.dtype) if rtol is None else rtol
         # A guess may be right already, and then nothing can reduce its residual.
         target, forcing = max(wanted * first, self._rounding(r) if has_guess else 0), _LOOSEST_STEP
+        if self.problem.is_constant and self._unbalanced(r) > max(target, math.sqrt(wanted) * first):
+            self._fail("the load does not sum to zero, and no boundary condition holds u; there is no solution")
         while norm > target:
             if len(self.history) == max_steps:
                 self._fail(f"the residual has not fallen by {wanted:g} in {max_steps} steps")
@@ -123,6 +126,15 @@ class _Newton:
                 u.axpy(-1, self.solver.solve(forces, _LOOSEST_STEP)[0])
         u.pointwise_mult(u, self.free).axpy(1, values)
         return predicted if math.isfinite(predicted) else 0.0
+
+    def _unbalanced(self, r: Vector) -> float:
+        """The norm of the residual's mean, if u cannot change that. A Krylov method would take long to give up."""
+        if len(self.problem.fixed) or any("u" in s.integral.integrand.needs for s in self.problem.form._summands):
+            return 0.0
+        response, components = self.problem.jacobian @ rough(r), self.problem.space.components
+        sums = [np.asarray(v).reshape(components, -1).sum(1, dtype=float) for v in (response, r)]
+        is_conserved = abs(sums[0]) <= 100 * np.finfo(r.dtype).eps * response.norm()
+        return math.hypot(*sums[1][is_conserved]) / math.sqrt(len(r) / components)
 
     def _search(self, step: Vector, r: Vector) -> tuple[Vector, float]:
         """Move back along `step`, and return the new residual and the share taken.

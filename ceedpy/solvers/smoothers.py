@@ -98,7 +98,7 @@ class Chebyshev:
         root, q, before, w = like(self._inverse), rough(self._inverse), like(self._inverse), self._product
         compute(_ROOT, [self._inverse], [root])
         before.set_value(0)
-        diagonal, beside = [], [q.norm()]
+        diagonal, beside = list[float](), [q.norm()]
         while len(diagonal) < _LANCZOS_STEPS and beside[-1] > 1e-5:
             self._operator.apply(self._step.pointwise_mult(root, q.scale(1 / beside[-1])), w)
             diagonal.append(w.pointwise_mult(w, root).dot(q))
