@@ -43,27 +43,27 @@ class GeneratedBackend:
 
     def bind(self, plan: Plan, maps: Sequence[IndexMap]) -> BoundKernel:
         generated = operator_kernel(plan, self.target, self.dialect, self.deterministic)
-        return BoundKernel(plan, maps, generated, self._load, self.target, self._mesh_tables)
+        return BoundKernel(plan, maps, generated, self.load, self.target, self._mesh_tables)
 
     def source(self, plan: Plan) -> str:
         return self.dialect.render(operator_kernel(plan, self.target, self.dialect, self.deterministic).kernel)
 
     def vector_kernel(self, plan: VectorPlan) -> BoundVectorKernel:
         if (bound := self._vector_kernels.get(plan)) is None:
-            launch = self._load(vector_kernel(plan, self.target, self.dialect))
+            launch = self.load(vector_kernel(plan, self.target, self.dialect))
             bound = self._vector_kernels[plan] = BoundVectorKernel(plan, launch, self.memory, self.target)
         return bound
 
     def queued_kernel(self, plan: VectorPlan) -> QueuedVectorKernel:
         if plan not in self._queued_kernels:
-            launch = self._load(vector_kernel(plan, self.target, self.dialect))
+            launch = self.load(vector_kernel(plan, self.target, self.dialect))
             self._queued_kernels[plan] = QueuedVectorKernel(launch, self.target)
         return self._queued_kernels[plan]
 
     def layout(self, elements: int, nodes: int, components: int, dtype: np.dtype) -> np.ndarray:
         return Layout.of(self.target, dtype.name, nodes, components).indices(elements)
 
-    def _load(self, kernel: Kernel) -> Launch:
+    def load(self, kernel: Kernel) -> Launch:
         source = self.dialect.render(kernel)
         if source not in self._launches:
             self._launches[source] = self.runtime.load(compiled(self.runtime.compiler, source), kernel)

@@ -1,6 +1,7 @@
 """The command line."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -143,3 +144,10 @@ def test_info_lists_every_resource():
     states = {words[0]: words[1] for words in map(str.split, lines) if len(words) > 2 and words[0].startswith("/")}
     assert list(states) == [entry.resource for entry in registry.ENTRIES]
     assert states["/cpu/ref"] == "available"
+
+
+def test_info_measures_a_device(capsys):
+    assert main(["info", "--measure", "/cpu/self"]) == 0
+    rates = dict(re.findall(r"^(copy|float64)\b.* ([\d.]+) G", capsys.readouterr().out, re.MULTILINE))
+    assert sorted(rates) == ["copy", "float64"]
+    assert all(float(rate) > 0 for rate in rates.values())
