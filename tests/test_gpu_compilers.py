@@ -5,6 +5,7 @@ A missing compiler is a skip, unless CEEDPY_REQUIRE names it, as nvrtc or hiprtc
 
 import os
 import re
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -84,6 +85,7 @@ def test_each_compiler_builds_each_kind_of_kernel_and_reports_errors(kind, arch)
     compiler = make(kind, arch)
     target, dialect = compiler.target, compiler.dialect
     kernels = [vector_kernel(entrywise.DOT.plan(np.dtype("float32")), target, dialect)]
+    kernels += [vector_kernel(replace(entrywise.COPY.plan(np.dtype("float64")), narrow="output"), target, dialect)]
     kernels += [second_pass_kernel("float64", False, target)]
     modules = [build(compiler, 3, 2, True), *(compiler.compile(dialect.render(kernel)) for kernel in kernels)]
     assert all(ELF in module and b"ceed_kernel" in module for module in modules)
