@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..generator.code import UNROLL
-from ..generator.kernel import ENTRY, Argument, BlocksKernel, Kernel
+from ..generator.kernel import ENTRY, Argument, BlocksKernel, Function, Kernel
 
 _OPERATORS = {
     "add": "{} + {}",
@@ -46,11 +46,14 @@ class Dialect:
             numbers = ", ".join(self.literal(number, kernel.dtype) for number in kernel.coefficients)
             lines += [f"{self.constant_space} real coefficients[] = {{{numbers}}};", ""]
         for function in kernel.functions:
-            head = f"{self.inline} void {function.name}({function.parameters})"
+            head = f"{self.qualifiers(function)} void {function.name}({function.parameters})"
             lines += [f"{head};", ""] if function.foreign else [f"{head} {{", *indented(function.body.lines), "}", ""]
         lines += self.entry(kernel)
         text = "".join(line.replace(UNROLL, self.unroll) + "\n" for line in lines)
         return text + "".join(function.foreign for function in kernel.functions)
+
+    def qualifiers(self, function: Function) -> str:
+        return self.inline
 
     def preamble(self, kernel: Kernel) -> list[str]:
         real = "double" if kernel.dtype == "float64" else "float"

@@ -73,3 +73,17 @@ def test_a_long_chain_of_operations(ceed):
 
     x = random(1, 5)
     assert_close(evaluate(ceed, chain, x, 1), chain(x))
+
+
+def test_a_function_too_long_to_inline(ceed):
+    def iterated(u):
+        result = u
+        for i in range(80):
+            result = np.sin(result) / 2 + i * u
+        return result
+
+    qf, x, y = ceed.QFunction(iterated), random(11), ceed.Vector(11)
+    qf.add_input("u", 1, EVAL_NONE)
+    qf.add_output("v", 1, EVAL_NONE)
+    qf.apply(11, [vector(ceed, x)], [y])
+    assert_close(y, iterated(x))
