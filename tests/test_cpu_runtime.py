@@ -83,6 +83,18 @@ def test_a_task_that_fails_raises_and_the_next_job_runs(threads):
     assert (job.sums == 1).all()
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="the system does not list what is mapped")
+def test_a_kernel_is_unloaded_with_its_last_user():
+    def loaded():
+        return {line.split()[5] for line in Path("/proc/self/maps").read_text().splitlines() if "/ceedpy-" in line}
+
+    Job(1, 1)
+    before, job = loaded(), Job(1, 1)
+    assert loaded() - before
+    del job
+    assert not loaded() - before
+
+
 def test_several_python_threads_share_the_pool():
     def work(threads):
         job = Job(threads, 50 + threads)

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -55,8 +56,9 @@ class CpuRuntime:
         words = ("Q" if each.pointer else "d" if each.type == "real" else "q" for each in kernel.arguments)
         pack = struct.Struct("=" + "".join(words)).pack
 
-        def launch(tasks: int, arguments: Sequence[Buffer | int | float], _keep_open: Any = library) -> None:
+        def launch(tasks: int, arguments: Sequence[Buffer | int | float]) -> None:
             if run(entry, pack(*[a.address if isinstance(a, Buffer) else a for a in arguments]), tasks, threads):
                 raise CeedError("there is not enough memory for a kernel's work space")
 
+        weakref.finalize(launch, _ffi.dlclose, library).atexit = False  # a daemon thread may be inside it at exit
         return launch

@@ -11,7 +11,7 @@ from ..modules.cache import private_folder
 
 
 def open_library(ffi: cffi.FFI, module: bytes, flags: int = 0) -> Any:
-    """Opens a copy, since a process crashes if a file that it has mapped is changed. It closes with its last use."""
+    """Opens a copy, since a process crashes if a file that it has mapped is changed. Only `dlclose` closes it."""
     try:
         return _open_copy(ffi, module, flags, None)
     except OSError as error:
