@@ -112,9 +112,8 @@ def _apply(
 ) -> float:
     """Return the total."""
     total = 0.0
-    for buffer, adding in zip(outputs, add):
-        if not adding:
-            buffer.handle.fill(0)
+    # Another thread may be reading stored values that are being worked out again, and must not meet zeros.
+    sums = [buffer if adding else Buffer(np.zeros_like(buffer.handle), 0, 0) for buffer, adding in zip(outputs, add)]
     elements = maps[0].elements
     per_element = plan.points * len(plan.graph.nodes) + sum(m.nodes * m.components for m in maps)
     batch = max(1, _BATCH // per_element)
@@ -129,8 +128,10 @@ def _apply(
                 factors = zip(_rows(results, plan.outputs, output), _rows(at_points, plan.inputs, input))
                 total += sum(float((a * b).sum(dtype=float)) for a, b in factors)
             for field in plan.outputs:
-                _write(field, results[: field.size], outputs, indices, turns)
+                _write(field, results[: field.size], sums, indices, turns)
                 results = results[field.size :]
+    for buffer, found in zip(outputs, sums):
+        buffer.handle[:] = found.handle
     return total
 
 

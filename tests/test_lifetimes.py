@@ -94,3 +94,18 @@ def test_a_child_forked_during_an_apply_computes_on_the_host_and_is_refused_a_gp
         process.kill()
         assert len(set(busy.result())) == 1
     assert process.exitcode == 0
+
+
+def test_threads_share_a_jacobian_that_follows_a_lent_array(resource):
+    ceed, x = ceedpy.Ceed(resource), random(COUNT // 10)
+    qf, u = ceed.QFunction(np.sin), ceed.Vector(x.size)
+    qf.add_input("u", 1, ceedpy.EVAL_NONE)
+    qf.add_output("v", 1, ceedpy.EVAL_NONE)
+    operator, restriction = ceed.Operator(qf), ceed.StridedElemRestriction(x.size, 1, 1, x.size, [1, 1, 1])
+    for name in "uv":
+        operator.set_field(name, restriction, BASIS_NONE, VECTOR_ACTIVE)
+    u.set_array(x, cmode=USE_POINTER)
+    jacobian = operator.jacobian(u)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(jacobian.matvec, [x] * 200):
+            assert_close(result, np.cos(x) * x)

@@ -26,7 +26,8 @@ def in_precision(terms: Sequence[Term], old: Context, new: Context) -> list[Term
     def converted(source: Vector, sizes: Sizes | None) -> Vector:
         def fill(target: Vector) -> None:
             source._check_readable("a passive vector")
-            with source.array_read() as values, np.errstate(over="ignore"):
+            values = source._storage.host()  # not opened, which would stop another thread from refreshing it
+            with np.errstate(over="ignore"):
                 result = values.astype(new.dtype)
                 if sizes:
                     result[new.backend.layout(*sizes, new.dtype)] = values[old.backend.layout(*sizes, old.dtype)]
