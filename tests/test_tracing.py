@@ -110,6 +110,13 @@ IDIOMS = {
     "constants in a traced array": lambda u, v, A: u * np.sign(ceedpy.array([0, 2, -3])) + ceedpy.array([1, 2, 3]) // 2,
     "copies": lambda u, v, A: copy.deepcopy(A) + copy.copy(u) + u.T + v.real + np.copy(v, subok=True),
     "shapes": lambda u, v, A: [np.ndim(u), np.size(A), *np.shape(v), *A.shape, np.atleast_1d(u)[0], np.ravel(u)[0]],
+    "nan_to_num": lambda u, v, A: (
+        np.nan_to_num(v * [np.nan, 1, 1] + np.array([0, np.inf, 0]), nan=2, posinf=3)
+        + np.nan_to_num(u - np.inf, neginf=4)
+        + np.nan_to_num(u)
+    ),
+    "astype": lambda u, v, A: (A > 0).astype(float) * v.astype(np.float64),
+    "einsum by lists of axes": lambda u, v, A: np.einsum(A, [0, 1], v, [1]) + np.einsum("ij,j,", A, [1, 2, 3], u),
     "fixed choices": lambda u, v, A: v if len(v) == 3 else A,
 }
 
@@ -146,6 +153,8 @@ def masked(u, v, A):
 
 
 REFUSED = {
+    "a sum of truths": (lambda u, v, A: np.sum(v > 0, dtype=bool), "np.any"),
+    "integers": (lambda u, v, A: v.astype(int)[0], "np.trunc"),
     "if": (lambda u, v, A: u if u > 0 else 0, "np.where"),
     "if on an array": (lambda u, v, A: u if v > 0 else 0, "np.where"),
     "and": (lambda u, v, A: 0 < u < 1, "np.where"),
@@ -156,7 +165,7 @@ REFUSED = {
     "math": (lambda u, v, A: math.sin(u), "np.sin"),
     "float": (lambda u, v, A: float(u), "Python number"),
     "round": (lambda u, v, A: round(u), "Python number"),
-    "astype": (lambda u, v, A: v.astype(float)[0], "Python number"),
+    "an array of floats": (lambda u, v, A: np.array(v, float)[0], "Python number"),
     "stored in floats": (stored_in_floats, r"ceedpy.array\(np.zeros"),
     "row stored in floats": (row_stored_in_floats, r"ceedpy.array\(np.zeros"),
     "added to floats": (added_to_floats, r"F = F \+ du"),

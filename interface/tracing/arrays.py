@@ -24,6 +24,10 @@ class TracedArray(np.ndarray):
             raise CeedError(NO_BRANCH)
         return super().__bool__()
 
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+        _check_stays_real(dtype)
+        return self.copy()
+
     def __getitem__(self, key: Any) -> Any:
         return super().__getitem__(_fixed_index(key))
 
@@ -31,6 +35,11 @@ class TracedArray(np.ndarray):
         # Else a 0-d array could end up as an entry.
         entries = value[()] if isinstance(value, np.ndarray) and value.ndim == 0 else value
         super().__setitem__(_fixed_index(key), entries)
+
+
+def _check_stays_real(dtype: Any) -> None:
+    if dtype is not None and np.dtype(dtype).kind not in "fO":
+        raise CeedError(f"traced values cannot become {np.dtype(dtype)}; use np.trunc, np.any or a comparison")
 
 
 def _fixed_index(key: Any) -> Any:
@@ -69,7 +78,9 @@ def _elementwise(operation: Callable[..., Any], operands: int, identity: Any = N
 def apply_ufunc(ufunc: np.ufunc, method: str, *operands: Any, out: Any = None, **options: Any) -> Any:
     if out and out[0].dtype != object:
         raise CeedError(NOT_A_FLOAT)
-    options.pop("dtype", None)
+    dtype = options.pop("dtype", None)
+    if not ufunc.__name__.startswith("logical"):
+        _check_stays_real(dtype)
     if ufunc.signature:
         implementation = ufunc
     elif ufunc.__name__ in OPERATIONS and method != "at" and options.pop("where", True) is True:
@@ -90,6 +101,20 @@ def _select(conditions: Any, choices: Any, default: Any = 0) -> Any:
     return default
 
 
+def _nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    """NumPy's own leaves an object array as it is."""
+    largest = np.finfo(float).max
+    fills = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    result = _select([np.isnan(x), x == np.inf, x == -np.inf], fills, x)
+    if not copy:
+        x[...] = result
+    return result
+
+
+def _einsum(*operands: Any, optimize: Any = False) -> Any:
+    return np.einsum(*(_plain(x) if isinstance(x, Scalar | TracedArray) else x for x in operands))
+
+
 def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda first, *rest, **options: function(_plain(first).view(TracedArray), *rest, **options)
 
@@ -97,7 +122,8 @@ def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: lambda condition, a, b: _elementwise(where, 3)(_plain(condition), _plain(a), _plain(b)),
     np.select: _select,
-    np.einsum: lambda spec, *operands, optimize=False: np.einsum(spec, *map(_plain, operands)),
+    np.einsum: _einsum,
+    np.nan_to_num: _on_arrays(_nan_to_num),
     np.cross: lambda a, b, **options: np.cross(_plain(a), _plain(b), **options),
     np.linalg.det: _on_arrays(linalg.det),
     np.linalg.inv: _on_arrays(linalg.inv),
