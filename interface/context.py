@@ -1,7 +1,7 @@
 """What every object gets from the `Ceed` that made it."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NoReturn, Protocol
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from .errors import CeedError
 class Context:
     backend: Backend
     dtype: np.dtype
+
+    def __reduce__(self) -> NoReturn:
+        raise CeedError(
+            "ceedpy's objects hold addresses and loaded code, so they cannot be pickled, and only a Vector can be "
+            "deep-copied; save np.array(vector), and make the other objects again"
+        )
 
     @staticmethod
     def of(ceed: "Maker") -> "Context":

@@ -48,7 +48,7 @@ class Parameters(MutableMapping[str, Any]):
         return repr(dict(self))
 
     def _known(self, name: str) -> str:
-        if name not in self._values:
+        if not isinstance(name, str) or name not in self._values:
             raise UnknownParameterError(f"there is no parameter {name!r}; the keyword-only arguments are {list(self)}")
         return name
 

@@ -124,6 +124,13 @@ def _sizes(nelem: int, elemsize: int, ncomp: int, lsize: int) -> tuple[int, int,
     )
 
 
+def _is_misshapen(shape: tuple[int, ...], elements: int, nodes: int) -> bool:
+    """Whether a table is transposed or has spare columns, so that its flat order would mix up the elements."""
+    if len(shape) != 2 or elements < 2 or shape[1] == nodes:
+        return False
+    return (nodes > 1 and shape == (nodes, elements)) or (shape[0] == elements and shape[1] > nodes)
+
+
 class ElemRestriction(Restriction):
     """Component c of node i of element e is entry `offsets[e * elemsize + i] + c * compstride`.
 
@@ -148,6 +155,9 @@ class ElemRestriction(Restriction):
         checks.choice("cmode", cmode, CopyMode)
         if checks.choice("memtype", memtype, MemType) == MEM_DEVICE and context.backend.memory.is_native(offsets):
             offsets = context.backend.memory.to_host(offsets)
+        offsets = checks.real_array("offsets", offsets)
+        if _is_misshapen(offsets.shape, elements, nodes):
+            raise CeedError(f"offsets has shape {offsets.shape}, but it must be flat or have shape {elements, nodes}")
         table = checks.integer_array("offsets", offsets)[: elements * nodes]
         if table.size < elements * nodes:
             raise CeedError(f"offsets has {table.size} entries, but {elements} elements of {nodes} nodes need more")

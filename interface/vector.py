@@ -51,6 +51,15 @@ class Vector:
             entries = [f"{entry:f}" for entry in np.asarray(self).tolist()]
         return "\n  ".join([f"CeedVector length {self._length}", *entries]) + "\n"
 
+    def __copy__(self, _memo: object = None) -> "Vector":
+        """A Vector with memory of its own."""
+        result = Vector(self._context, self._length)
+        if self._storage.is_set:
+            result.copy_from(self)
+        return result
+
+    __deepcopy__ = __copy__
+
     # Arrays in and out
 
     def set_array(self, array: Any, memtype: MemType = MEM_HOST, cmode: CopyMode = COPY_VALUES) -> None:

@@ -1,5 +1,8 @@
 """Each mistake gets a CeedError that names its cause, and changes nothing."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from oracle import assert_close, vector
@@ -71,6 +74,10 @@ class Mass:
 
 
 MISTAKES = [
+    ("cannot be pickled", lambda m: pickle.dumps(m.u)),
+    ("only a Vector can be deep-copied", lambda m: copy.deepcopy(m.op)),
+    (r"shape \(2, 3\), but", lambda m: m.offsets([[0, 1, 2], [1, 2, 0]], nelem=3)),
+    (r"shape \(2, 3\), but", lambda m: m.offsets([[0, 1, 0], [1, 2, 0]])),
     ("on_error", lambda m: ceedpy.Ceed("/cpu/ref", "ignore")),
     ("resource", lambda m: ceedpy.Ceed(None)),
     ("at least 0", lambda m: m.ceed.Vector(-1)),

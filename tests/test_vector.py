@@ -1,5 +1,6 @@
 """Who owns a Vector's memory, who may open it, and when it moves."""
 
+import copy
 import gc
 
 import numpy as np
@@ -18,6 +19,13 @@ def test_copies_convert(ref, values):
     array = np.asarray(vector(ref, values))
     assert (list(array), array.dtype, array.flags.writeable) == ([1, 2], np.float64, False)
     assert not np.shares_memory(array, values)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_python_copy_has_memory_of_its_own(ref, duplicate):
+    x = vector(ref, [1, 2])
+    assert list(np.asarray(duplicate(x).scale(2))) == [2, 4]
+    assert list(np.asarray(x)) == [1, 2]
 
 
 def test_precision_belongs_to_the_vector(ref):
