@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary, ref
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..interface.backend import Buffer, Memory
-from ..interface.index_map import MASKED, IndexMap
+from ..interface.index_map import MASKED, IndexMap, index_dtype
 from . import two_pass
 
 
@@ -41,7 +41,8 @@ class MeshTables:
         known, offsets = self._known.setdefault(index_map, {}), index_map.offsets
         assert offsets is not None
         if lanes not in known:
-            table = _by_lanes(offsets, lanes, 0)
+            # A map that shares its output with a longer one has taken that length, and perhaps a wider type.
+            table = _by_lanes(offsets.astype(index_dtype(index_map.length), copy=False), lanes, 0)
             known[lanes] = uploaded(self.memory, table), table[0].size if len(table) > 1 else 0
         return known[lanes]
 
@@ -55,7 +56,10 @@ class MeshTables:
 
     def scatter(self, maps: Sequence[IndexMap], lanes: int, chunk: int | None) -> Scatter:
         """For all the maps that write one vector."""
-        known, key = self._known.setdefault(maps[0], {}), (lanes, chunk, *map(ref, maps))
+        known = self._known.setdefault(maps[0], {})
+        for index_map in maps[1:]:  # the tables go when any of their maps does
+            known = known.setdefault("with", WeakKeyDictionary()).setdefault(index_map, {})
+        key = "scatter", lanes, chunk
         if key not in known:
             tables = two_pass.by_chunks(maps, chunk) if chunk else two_pass.by_copies(maps)
             second_pass = tables.second_pass()
