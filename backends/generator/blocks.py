@@ -126,7 +126,7 @@ class _Blocks(Sweeps):
             return
         for output in self.element.outputs:
             if self._offsets_key(output) == key and (output, key) not in self.kept:
-                name = self.kept[output, key] = f"{output.name}_indices"
+                name = self.kept[output, key] = f"{output.name}_indices{self.first_thread or ''}"
                 if targets(output) in self.block.two_pass:
                     index = self.block.target_of(output, 0, at)
                 else:
