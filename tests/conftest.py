@@ -1,9 +1,10 @@
 """A test that takes `ceed`, `make_ceed` or `resource` runs once for each backend.
 
 `--resource R` (repeatable) chooses the backends. One that is not available is skipped, unless CEEDPY_REQUIRE, a
-list with commas, names it.
+list with commas, names it. The same goes for gmsh and vtk.
 """
 
+import importlib
 import os
 import tempfile
 from functools import cache, partial
@@ -76,9 +77,26 @@ def why_unavailable(resource):
 def resource(request):
     """The name of a backend that is available."""
     if reason := why_unavailable(request.param):
-        required = {name.strip() for name in os.environ.get("CEEDPY_REQUIRE", "").split(",")}
-        (pytest.fail if required & {request.param, without_options(request.param)} else pytest.skip)(reason)
+        skip_unless_required(reason, request.param, without_options(request.param))
     return request.param
+
+
+def skip_unless_required(reason, *names):
+    required = {name.strip() for name in os.environ.get("CEEDPY_REQUIRE", "").split(",")}
+    (pytest.fail if required & set(names) else pytest.skip)(reason)
+
+
+@pytest.fixture
+def load():
+    """Imports a module of a package, which may be installed and still lack its system libraries."""
+
+    def load(package, module):
+        try:
+            return importlib.import_module(module)
+        except (ImportError, OSError) as error:
+            skip_unless_required(f"{package} cannot be loaded: {error}", package)
+
+    return load
 
 
 @pytest.fixture

@@ -29,11 +29,8 @@ def nothing_is_printed(capfd):
 
 
 @pytest.fixture
-def gmsh():
-    try:
-        import gmsh
-    except (ImportError, OSError) as error:
-        pytest.skip(f"gmsh cannot be loaded: {error}")
+def gmsh(load):
+    gmsh = load("gmsh", "gmsh")
     gmsh.initialize(readConfigFiles=False, interruptible=False)
     gmsh.option.setNumber("General.Terminal", 0)
     yield gmsh

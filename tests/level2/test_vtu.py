@@ -7,31 +7,36 @@ from small_meshes import KINDS, box, scrambled
 from ceedpy import CeedError, Mesh, Space
 
 pytest.importorskip("meshio")
-xml = pytest.importorskip("vtkmodules.vtkIOXML")
-core = pytest.importorskip("vtkmodules.vtkCommonCore")
-to_numpy = pytest.importorskip("vtkmodules.util.numpy_support").vtk_to_numpy
 
 
-def read(path):
-    reader = xml.vtkXMLUnstructuredGridReader()
-    reader.SetFileName(str(path))
-    reader.Update()
-    return reader.GetOutput()
+@pytest.fixture
+def read(load):
+    reader = load("vtk", "vtkmodules.vtkIOXML").vtkXMLUnstructuredGridReader()
+
+    def read(path):
+        reader.SetFileName(str(path))
+        reader.Update()
+        return reader.GetOutput()
+
+    return read
 
 
 def samples(grid, name):
     """A point inside each cell, and the field there by VTK's own shape functions."""
-    values, random = to_numpy(grid.GetPointData().GetArray(name)), np.random.default_rng(0)
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkCommonCore import reference
+
+    values, random = vtk_to_numpy(grid.GetPointData().GetArray(name)), np.random.default_rng(0)
     for number in range(grid.GetNumberOfCells()):
         cell = grid.GetCell(number)
         x, weights = [0.0] * 3, [0.0] * cell.GetNumberOfPoints()
-        cell.EvaluateLocation(core.reference(0), random.uniform(0.05, 0.3, 3).tolist(), x, weights)
+        cell.EvaluateLocation(reference(0), random.uniform(0.05, 0.3, 3).tolist(), x, weights)
         yield np.array(x), weights @ values[[cell.GetPointId(i) for i in range(len(weights))]]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("degree", [1, 2, 3, 5, 7])
-def test_vtk_finds_the_polynomial_between_the_nodes(ref, tmp_path, capfd, kind, degree):
+def test_vtk_finds_the_polynomial_between_the_nodes(ref, read, tmp_path, capfd, kind, degree):
     def polynomial(x):
         return (1 + sum((i + 1) * xi for i, xi in enumerate(x)) / 6) ** degree
 
@@ -45,7 +50,7 @@ def test_vtk_finds_the_polynomial_between_the_nodes(ref, tmp_path, capfd, kind, 
     assert capfd.readouterr() == ("", "")
 
 
-def test_curved_periodic_cells_and_fields_of_several_spaces(ref, tmp_path):
+def test_curved_periodic_cells_and_fields_of_several_spaces(ref, read, tmp_path):
     mesh = box("quadrilateral", 2, periodic=(False, True)).transform(lambda x: [x[0], x[1] + x[0] ** 3], degree=3)
     V, W, name = Space(ref, mesh, 1, 2), Space(ref, mesh, 4), 'θ <"a" & b>'
     V.write(tmp_path / "u.vtu", path=V.interpolate(lambda x: [x[0], 2]), **{name: (W, lambda x: x[0] ** 4)})
