@@ -25,7 +25,7 @@ from ..interface.tracing.trace import Shape
 from ..interface.vector import Vector
 from ..mesh.mesh import Mesh
 from .integrand import Integrand
-from .layout import Field, Layout
+from .layout import Coordinates, Field, Layout
 from .mapping import PointMap
 from .patches import Patch, Rule, patches
 
@@ -42,7 +42,7 @@ class Integral:
 
     ceed: Ceed
     integrand: Integrand
-    coordinates: Field
+    coordinates: Coordinates
     fields: Mapping[str, Field]
     patches: list[Patch]
     rule: Rule
@@ -73,8 +73,9 @@ class Integral:
 
     def _inputs(self, patch: Patch, unknown: Layout) -> dict[str, Binding]:
         inputs, needs = {}, self.integrand.needs | {"dx"}
-        for name, (layout, vector) in {"u": (unknown, VECTOR_ACTIVE), **self.fields, "x": self.coordinates}.items():
-            for prefix, mode in ("", EVAL_INTERP), ("d", EVAL_GRAD):
+        sources: dict[str, tuple[Any, ...]] = {"u": (unknown, VECTOR_ACTIVE), **self.fields, "x": self.coordinates}
+        for name, (layout, *vectors) in sources.items():
+            for prefix, mode, vector in ("", EVAL_INTERP, vectors[0]), ("d", EVAL_GRAD, vectors[-1]):
                 if prefix + name in needs:
                     inputs[prefix + name] = self._binding(patch, layout, mode, vector)
         return inputs | {"the weight": ((), EVAL_WEIGHT, ELEMRESTRICTION_NONE, inputs["dx"][3], VECTOR_NONE)}
@@ -108,7 +109,7 @@ class Integral:
         return operator
 
 
-def arguments(coordinates: Field, fields: Mapping[str, Layout], on_boundary: bool) -> dict[str, Shape]:
+def arguments(coordinates: Coordinates, fields: Mapping[str, Layout], on_boundary: bool) -> dict[str, Shape]:
     """What a pointwise function may ask for."""
     space = (coordinates.layout.components,)
     offered: dict[str, Shape] = {}
@@ -121,7 +122,7 @@ def integral(
     ceed: Ceed,
     mesh: Mesh,
     integrand: Integrand,
-    coordinates: Field,
+    coordinates: Coordinates,
     fields: Mapping[str, Field],
     where: tuple[Any, Any],
     rule: Rule,

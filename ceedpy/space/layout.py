@@ -37,3 +37,10 @@ class Layout:
 class Field(NamedTuple):
     layout: Layout
     vector: Vector
+
+
+class Coordinates(NamedTuple):
+    layout: Layout
+    vector: Vector
+    shifted: Vector
+    """For the cells' shapes. Far from the origin these would be lost to rounding, so there the mesh is moved to it."""

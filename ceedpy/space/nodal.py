@@ -1,6 +1,7 @@
 """Values at nodes, on the host: from constants and functions of x, on the whole mesh or on Dirichlet boundaries."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def coordinates(mesh: Mesh, layout: Layout, patches: list[Patch]) -> tuple[np.nd
 def evaluate(what: str, value: Any, x: np.ndarray, components: int | None) -> list[np.ndarray | None]:
     """One row for each component, or None where `value` has None. With no `components`, as many as it has."""
     count = x.shape[1]
-    result = value(x.copy()) if callable(value) else value
+    result = _called(what, value, x) if callable(value) else value
     if not isinstance(result, list | tuple):
         result = checks.real_array(what, result)
         if result.ndim == 0:
@@ -50,13 +51,37 @@ def evaluate(what: str, value: Any, x: np.ndarray, components: int | None) -> li
         raise CeedError(f"{what} has {len(result)} components, but the space has {components}")
     rows: list[np.ndarray | None] = []
     for entry in result:
-        row = None if entry is None else checks.real_array(what, entry(x.copy()) if callable(entry) else entry)
+        row = None if entry is None else checks.real_array(what, _called(what, entry, x) if callable(entry) else entry)
         if row is not None and row.shape not in ((), (1,), (count,)):
             raise CeedError(f"for x of shape {x.shape}, a component of {what} has shape {row.shape}, not ({count},)")
         rows.append(None if row is None else np.broadcast_to(row, count))
         for bad in [] if row is None else np.flatnonzero(~np.isfinite(row))[: min(count, 1)]:
             raise CeedError(f"{what} is not finite at x = {x[:, bad]}")
     return rows
+
+
+def _called(what: str, function: Callable[..., Any], x: np.ndarray) -> Any:
+    usage = f"It gets all the points at once, as x of shape {x.shape}, so x[0] has each one's first coordinate"
+    try:
+        result = function(x.copy())
+        constants = _constants(result, x.shape[1])
+        # A true constant is the same for other points, here the first and then the last in the place of all.
+        probes = (x[:, [i]].repeat(x.shape[1], 1) for i in (0, -1) if constants and x.size)
+        is_mixed = any(
+            not np.array_equal(constants, _constants(function(p), x.shape[1]), equal_nan=True) for p in probes
+        )
+    except (TypeError, ValueError, IndexError) as error:
+        raise CeedError(f"the function for {what} raised {type(error).__name__}: {error}. {usage}") from error
+    if is_mixed:  # such as np.sum(x**2) with no axis, or x[:, 0]
+        raise CeedError(f"the function for {what} makes one number out of several points. {usage}")
+    return result
+
+
+def _constants(result: Any, count: int) -> list[Any]:
+    """The numbers in a function's result that stand for all of `count` points."""
+    if isinstance(result, np.ndarray):
+        return result.ravel().tolist() if result.ndim < 2 and result.shape != (count,) else []
+    return [entry for entry in (result if isinstance(result, list | tuple) else [result]) if isinstance(entry, Real)]
 
 
 def interpolate(what: str, value: Any, x: np.ndarray, components: int | None) -> np.ndarray:
@@ -77,10 +102,11 @@ def dirichlet(mesh: Mesh, layout: Layout, conditions: Any) -> tuple[np.ndarray, 
         sides = zip(topology.cells, topology.split_sides(mesh._sides(boundary)))
         nodes, x = coordinates(mesh, layout, [Patch(b, cell, *part, True) for b, (cell, part) in enumerate(sides)])
         what, rows = f"the value on boundary {boundary!r}", list[np.ndarray | None]()
-        if not isinstance(value, Vector):
+        is_whole = isinstance(value, np.ndarray) and value.shape == (layout.size,)
+        if not is_whole and not isinstance(value, Vector):
             rows += evaluate(what, value, x, layout.components)
         elif len(value) == layout.size:
-            rows += list(np.asarray(value).reshape(layout.components, -1)[:, nodes])
+            rows += evaluate(what, np.asarray(value).reshape(layout.components, -1)[:, nodes], x, layout.components)
         else:
             raise CeedError(f"{what} has length {len(value)}, but the space has size {layout.size}")
         for component, row in enumerate(rows):

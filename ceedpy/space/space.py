@@ -18,7 +18,7 @@ from . import nodal, transfer
 from .form import Form, Summand
 from .integral import arguments, chosen_rule, integral
 from .integrand import Integrand
-from .layout import Field, Layout
+from .layout import Coordinates, Field, Layout
 from .patches import patches
 
 HIGHEST_DEGREE = {True: 32, False: 15}
@@ -33,7 +33,7 @@ class Space:
     def __init__(self, ceed: Ceed, mesh: Mesh, degree: int = 1, components: int = 1) -> None:
         self._ceed, self._mesh = checks.instance("ceed", ceed, Ceed), checks.instance("mesh", mesh, Mesh)
         self._layout = self._number(degree, checks.integer("components", components, 1, limits.POINT_VALUES // 8))
-        self._coordinates = Field(nodal.geometry_layout(mesh), self._vector(mesh._parts.points.T))
+        self._coordinates = self._geometry()
 
     @property
     def ceed(self) -> Ceed:
@@ -155,6 +155,13 @@ class Space:
         checks.integer("the number of cells times the unknowns of each", entries, 1, MOST_ENTRIES)
         return Layout(degree, *topology.number_nodes(degree), components)
 
+    def _geometry(self) -> Coordinates:
+        layout, points = nodal.geometry_layout(self.mesh), self.mesh._parts.points
+        sample = np.concatenate([points[table[:, 0]] for table in layout.tables])  # a file may have unused points
+        x, centre = self._vector(points.T), sample.mean(0)
+        reach = max(abs(sample - centre).max(), abs(points[layout.tables[0][0]] - centre).max())
+        return Coordinates(layout, x, self._vector((points - centre).T) if abs(centre).max() > 4 * reach else x)
+
     def _vector(self, values: np.ndarray) -> Vector:
         vector = self.ceed.Vector(values.size)
         vector.set_array(values)
@@ -183,11 +190,12 @@ class Space:
 
     def _field(self, name: str, value: Any) -> Field:
         what, layout = f"field {name!r}", self._layout
+        shortest = min(layout.count, max(layout.components, 9) + 1)  # anything less is a constant for each component
         if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], Space):
             if value[0].mesh is not self.mesh:
                 raise CeedError(f"the space of {what} is on another mesh")
             return Field(value[0]._layout, self._as_vector(what, value[0]._function(what, value[1])))
-        if not isinstance(value, Vector) and not (isinstance(value, np.ndarray) and value.size >= layout.count):
+        if not isinstance(value, Vector) and not (isinstance(value, np.ndarray) and value.size >= shortest):
             value = nodal.interpolate(what, value, self._nodes(), None)
             return Field(layout.with_components(len(value)), self._vector(value))
         vector = self._as_vector(what, value)
