@@ -10,6 +10,7 @@ from ..interface.errors import CeedError
 from ..interface.operators.base import OperatorBase
 from ..interface.vector import Vector
 from ..space.space import Space
+from .preconditioned import NotFiniteError
 
 _LARGEST_FACTORISED = 2000
 _SHIFT = {"float64": 1e-10, "float32": 1e-6}
@@ -33,7 +34,8 @@ class AssembledInverse:
 
         matrix = sparse.csr_matrix(self._operator.assemble(), dtype=np.float64)
         if not np.isfinite(matrix.data).all():
-            raise CeedError("the operator's matrix has entries that are not finite")
+            raise NotFiniteError("the operator's matrix has entries that are not finite")
+        self._null = _null_modes(matrix, self._space, float(np.finfo(self._operator.dtype).eps))
         is_empty = np.diff(matrix.indptr) == 0
         matrix = matrix + sparse.diags(_SHIFT[self._operator.dtype.name] * matrix.diagonal() + is_empty)
         try:
@@ -42,10 +44,28 @@ class AssembledInverse:
             raise CeedError(f"the operator's matrix cannot be factorised: {error}") from error
 
     def apply(self, r: Vector, z: Vector) -> None:
-        result = self._solve(np.array(r, np.float64))
+        result = self._deflated(self._solve(self._deflated(np.array(r, np.float64))))
         result[self._ignored] = 0
         with z.array_write() as values:
             values[:] = result
+
+    def _deflated(self, values: np.ndarray) -> np.ndarray:
+        """The shift alone would magnify the rounding errors that lie in the null space, and CG would diverge."""
+        for mode in self._null:
+            values -= np.sum(mode * values) * mode
+        return values
+
+
+def _null_modes(matrix: Any, space: Space, eps: float) -> np.ndarray:
+    """Orthonormal rows: those constants and rotations that the matrix and its transpose take to zero."""
+    modes = _smooth_modes(space).reshape(space._layout.count, space.components, -1).T.reshape(-1, space.size)
+    diagonal, null = abs(matrix.diagonal()), []
+    for mode in modes:
+        image, bound = matrix @ mode, 100 * eps * diagonal * abs(mode).max()
+        is_null = mode.any() and (abs(image) <= bound).all() and (abs(matrix.T @ mode) <= bound).all()
+        if is_null and abs(np.sum(mode * image)) <= eps * np.sum(diagonal * mode**2):
+            null.append(mode)
+    return np.linalg.qr(np.transpose(null))[0].T if null else modes[:0]
 
 
 def _algebraic_multigrid(matrix: Any, space: Space) -> Callable[[np.ndarray], np.ndarray]:
@@ -73,7 +93,7 @@ def _smooth_modes(space: Space) -> np.ndarray:
     """As [node and component, mode]: constants, and the rotations of a field that could be a displacement."""
     x, components = space._nodes(), space.components
     modes = [np.broadcast_to(unit, (x.shape[1], components)) for unit in np.eye(components)]
-    x = (x - x.mean(1, keepdims=True)) / np.ptp(x, axis=1).max()
+    x = (x - x.mean(1, keepdims=True)) / (np.ptp(x, axis=1).max() or 1)
     for i, j in itertools.combinations(range(components), 2) if components == len(x) else ():
         modes.append(modes[i] * x[j, :, None] - modes[j] * x[i, :, None])
     return np.stack(modes, axis=-1).reshape(space.size, -1)

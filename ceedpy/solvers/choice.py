@@ -15,7 +15,7 @@ from .gmres import gmres
 from .krylov import MAX_ITERATIONS, Convergence, cg
 from .linearisation import Linearisation
 from .multigrid import Multigrid
-from .preconditioned import IndefiniteError
+from .preconditioned import IndefiniteError, NotFiniteError
 from .smoothers import Chebyshev, Jacobi, rough
 
 _MAKERS: dict[str, Callable[[Linearisation], Any]] = {
@@ -46,25 +46,31 @@ class StepSolver:
 
     def solve(self, b: Vector, rtol: float) -> tuple[Vector, Convergence]:
         """With the Jacobian at the present state."""
+        if not self._may_factorise:
+            return self.attempt(b, rtol, _ITERATIONS.get(self.name, MAX_ITERATIONS))
+        with suppress(NotFiniteError):  # a smoother can overflow where convection dominates
+            x, convergence = self.attempt(b, rtol, _ITERATIONS_BEFORE_LU)
+            if convergence.converged or (
+                convergence.iterations < _ITERATIONS_BEFORE_LU and convergence.residual <= 1e-3
+            ):
+                return x, convergence
+        self.name, self._preconditioner, self._may_factorise = "lu", None, False
+        return self.solve(b, rtol)
+
+    def attempt(self, b: Vector, rtol: float, most: int) -> tuple[Vector, Convergence]:
+        """As `solve`, but it keeps to the present preconditioner."""
         if self._preconditioner is None:
             self._preconditioner = _MAKERS[self.name](self._problem)
         elif not self._problem.is_constant:
             self._preconditioner.update()
-        most = _ITERATIONS_BEFORE_LU if self._may_factorise else _ITERATIONS.get(self.name, MAX_ITERATIONS)
-        x, convergence = self._krylov(b, rtol, most)
-        if (
-            self._may_factorise
-            and not convergence.converged
-            and (convergence.iterations == most or convergence.residual > 1e-3)
-        ):
-            self.name, self._preconditioner, self._may_factorise = "lu", None, False
-            return self.solve(b, rtol)
-        return x, convergence
+        return self._krylov(b, rtol, most)
 
     def step_length(self, r: Vector) -> float:
         """Roughly, that of the step which the last Jacobian would take for this residual."""
-        if self._preconditioner is None:
+        if self.name == "none":
             return r.norm()
+        if self._preconditioner is None:
+            self._preconditioner = _MAKERS[self.name](self._problem)
         self._preconditioner.apply(r, z := Vector(r._context, len(r)))
         return z.norm()
 

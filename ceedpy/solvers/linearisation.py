@@ -49,7 +49,9 @@ class Linearisation:
     def on_degree(self, degree: int) -> "Linearisation":
         """Its state is left unset."""
         space = self.space._with_degree(degree)
-        conditions = {name: 0 if isinstance(g, Vector) else g for name, g in (self._dirichlet or {}).items()}
+        conditions = {
+            name: 0 if isinstance(g, Vector | np.ndarray) else g for name, g in (self._dirichlet or {}).items()
+        }
         coarse = Linearisation(self.form._on(space), conditions, space.ceed.Vector(space.size))
         coarse.is_constant = self.is_constant
         return coarse

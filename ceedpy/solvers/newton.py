@@ -13,12 +13,13 @@ from ..space.form import Form
 from .choice import StepSolver
 from .krylov import default_rtol
 from .linearisation import Linearisation
-from .preconditioned import like
+from .preconditioned import NotFiniteError, like
 from .progress import status_line
 from .smoothers import rough
 
 _LOOSEST_STEP = 1e-3
 _HALVINGS = 30
+_SETTLING_ITERATIONS = 20
 
 
 class Step(NamedTuple):
@@ -82,37 +83,108 @@ class _Newton:
 
         self.solver = StepSolver(problem, preconditioner, monitor)
         self.free = problem.scattered(1, 0)
+        self._imbalance: Vector | None = None
 
     def run(self, rtol: float | None, max_steps: int, has_guess: bool, monitor: Callable[[Step], None] | None) -> None:
-        at_guess = self._impose_conditions()
+        self._monitor, self._max_steps = monitor, max_steps
+        try:
+            self._run(rtol, has_guess)
+        except NotFiniteError as error:
+            hint = "" if self.problem.is_constant else "; give a guess at which the form has a derivative"
+            self._fail(f"{error}{hint}")
+
+    def _run(self, rtol: float | None, has_guess: bool) -> None:
+        if not has_guess and not self.problem.is_constant and self._is_degenerate():
+            self._start_from_constants()
+            has_guess = True
+        size, at_guess = self.u.norm(), self._impose_conditions()
         r = self._residual(self.u)
         if not math.isfinite(norm := r.norm()):
-            self._fail("the residual is not finite at the start; give a guess at which the form is defined")
+            self._fail("the residual is not finite at the start; give a guess at which it is, or load in stages")
         first, wanted = max(norm, at_guess), default_rtol(r.dtype) if rtol is None else rtol
         # A guess may be right already, and then nothing can reduce its residual.
         target, forcing = max(wanted * first, self._rounding(r) if has_guess else 0), _LOOSEST_STEP
-        if self.problem.is_constant and self._unbalanced(r) > max(target, math.sqrt(wanted) * first):
-            self._fail("the load does not sum to zero, and no boundary condition holds u; there is no solution")
+        if self.problem.is_constant and (imbalance := self._unbalanced(r)) is not None:
+            # Quadrature leaves a little of a load whose exact integral is zero.
+            excess, load = imbalance.norm(), max(first, self._residual(self.problem.scattered(0, 0)).norm())
+            if excess > (math.sqrt(wanted) * load if rtol is None else target):
+                self._fail(
+                    f"the load does not sum to zero (its mean is {excess / load:.1e} of it), and no boundary condition "
+                    "holds u; add one, or subtract the load's mean"
+                )
+            self._imbalance, norm = imbalance, r.axpy(-1, imbalance).norm()
+            target -= 0 if rtol is None else excess
         while norm > target:
-            if len(self.history) == max_steps:
-                self._fail(f"the residual has not fallen by {wanted:g} in {max_steps} steps")
+            if len(self.history) == self._max_steps:
+                self._fail(f"the residual has not fallen by {wanted:g} in {self._max_steps} steps")
             tolerance = max(0.5 * target / norm, 0 if self.problem.is_constant else forcing)
             step, krylov = self.solver.solve(r, tolerance)
             before, (r, length) = norm, self._search(step.pointwise_mult(step, self.free), r)
             norm = r.norm()
-            self.history.append(Step(norm / first, krylov.iterations, length, self.solver.name))
-            if monitor:
-                monitor(self.history[-1])
+            self._record(norm / first, krylov.iterations, length)
             is_slow = norm > max(target, before / 2)
             if (is_slow or not krylov.converged) and target < norm <= self._rounding(r):
                 if rtol is None and norm <= math.sqrt(wanted) * first:
-                    return
-                self._fail(f"rounding keeps the residual from falling by {wanted:g}; is the problem well posed?")
+                    break
+                hint = "is the problem well posed" + (
+                    ", and coarse enough for float32?" if r.dtype == "float32" else "?"
+                )
+                self._fail(f"rounding keeps the residual from falling by {wanted:g}; {hint}")
             if is_slow and not krylov.converged:
-                self._fail("the linear solver did not converge; is a boundary condition missing?")
+                hint = "" if self.problem.is_constant else " If the derivative is singular here, give another guess."
+                self._fail(f"the linear solver did not converge; is a boundary condition missing?{hint}")
             if not length:
                 self._fail("no step reduces the residual; try a better guess, or apply the load in stages")
             forcing = min(_LOOSEST_STEP, (norm / before) ** 2)
+        if norm and self.solver.name != "none":
+            self._settle(r, first, max(target, norm), wanted, size)
+
+    def _settle(self, r: Vector, first: float, ceiling: float, wanted: float, size: float) -> None:
+        """Go on while the preconditioner sees an error in u that a step can reduce.
+
+        A penalty, a far guess or a much stiffer component makes the first residual so large that it hides the rest.
+        """
+        error, trial = self.solver.step_length(r), like(r)
+        while error > 10 * wanted * (scale := max(size, self.u.norm())):
+            if len(self.history) == self._max_steps:
+                if error > math.sqrt(wanted) * scale:
+                    self._fail(f"the residual has fallen, but u is still changing after {self._max_steps} steps")
+                return
+            step, krylov = self.solver.attempt(r, _LOOSEST_STEP, _SETTLING_ITERATIONS)
+            step.pointwise_mult(step, self.free)
+            before = error if self.problem.is_constant else self.solver.step_length(r)
+            for length in (0.5**n for n in range(1 if self.problem.is_constant else 8)):
+                trial.copy_from(self.u)
+                r = self._residual(trial.axpy(-length, step))
+                if r.norm() <= ceiling and (error := self.solver.step_length(r)) <= (1 - length / 4) * before:
+                    break
+            else:
+                return
+            self.u.copy_from(trial)
+            self._record(r.norm() / first, krylov.iterations, length)
+
+    def _record(self, residual: float, iterations: int, length: float) -> None:
+        self.history.append(Step(residual, iterations, length, self.solver.name))
+        if self._monitor:
+            self._monitor(self.history[-1])
+
+    def _is_degenerate(self) -> bool:
+        """Whether zero is no place to start, as where a conductivity is a power of u, or radiation alone holds u."""
+        problem, norm = self.problem, self._residual(self.u).norm()
+        if norm == 0 and not problem.values.any():
+            return False
+        response = problem.jacobian @ rough(self.u)
+        if not math.isfinite(norm + response.norm()) or np.count_nonzero(np.asarray(response)) < len(response) / 2:
+            return True
+        if len(problem.fixed) or not any("u" in s.integral.integrand.needs for s in problem.form._summands):
+            return False
+        return (problem.jacobian @ self.free).norm() <= 100 * np.finfo(self.u.dtype).eps * response.norm()
+
+    def _start_from_constants(self) -> None:
+        """For each component, the mean of its Dirichlet values, or 1 if it has none."""
+        problem, count = self.problem, self.problem.space._layout.count
+        given = (problem.values[problem.fixed // count == c] for c in range(problem.space.components))
+        self.u.set_array(np.repeat([values.mean() if len(values) else 1.0 for values in given], count))
 
     def _impose_conditions(self) -> float:
         """Returns the norm of the residual that the Jacobian at the guess predicts, if it was needed."""
@@ -127,14 +199,15 @@ class _Newton:
         u.pointwise_mult(u, self.free).axpy(1, values)
         return predicted if math.isfinite(predicted) else 0.0
 
-    def _unbalanced(self, r: Vector) -> float:
-        """The norm of the residual's mean, if u cannot change that. A Krylov method would take long to give up."""
+    def _unbalanced(self, r: Vector) -> Vector | None:
+        """The residual's mean, if u cannot change that. A Krylov method would take long to give up."""
         if len(self.problem.fixed) or any("u" in s.integral.integrand.needs for s in self.problem.form._summands):
-            return 0.0
+            return None
         response, components = self.problem.jacobian @ rough(r), self.problem.space.components
         sums = [np.asarray(v).reshape(components, -1).sum(1, dtype=float) for v in (response, r)]
         is_conserved = abs(sums[0]) <= 100 * np.finfo(r.dtype).eps * response.norm()
-        return math.hypot(*sums[1][is_conserved]) / math.sqrt(len(r) / components)
+        count = len(r) // components
+        return self.problem.space._vector(np.repeat(sums[1] * is_conserved / count, count))
 
     def _search(self, step: Vector, r: Vector) -> tuple[Vector, float]:
         """Move back along `step`, and return the new residual and the share taken.
@@ -158,13 +231,24 @@ class _Newton:
 
     def _residual(self, u: Vector) -> Vector:
         r = self.problem.form @ u
+        if self._imbalance is not None:
+            r.axpy(-1, self._imbalance)
         return r.pointwise_mult(r, self.free)
 
     def _rounding(self, r: Vector) -> float:
         """How far the residual moves when the last bits of u change."""
-        nearby = like(r)
-        nearby.copy_from(self.u)
-        return 4 * self._residual(nearby.scale(1 + float(np.finfo(r.dtype).eps))).axpy(-1, r).norm()
+        noise = rough(r)  # a uniform change to a nearly constant u would not show in its gradient
+        nearby = noise.pointwise_mult(noise, self.u).axpby(1, 2 * float(np.finfo(r.dtype).eps), self.u)
+        rounding = 4 * self._residual(nearby).axpy(-1, r).norm()
+        if self.problem.is_constant:
+            return rounding
+        # A small strain added to the identity loses more than its last bits. A second difference shows that noise.
+        change, difference = float(np.finfo(r.dtype).eps) ** 0.4, like(r)
+        difference.copy_from(r)
+        for factor in 1 + change, 1 - change:
+            nearby.copy_from(self.u)
+            difference.axpy(-0.5, self._residual(nearby.scale(factor)))
+        return max(rounding, 4 * difference.norm())
 
     def _fail(self, reason: str) -> NoReturn:
         lines = [

@@ -21,6 +21,10 @@ class IndefiniteError(CeedError):
     """CG cannot go on, though GMRES could."""
 
 
+class NotFiniteError(CeedError):
+    """The operator or its preconditioner gave an infinity or a NaN."""
+
+
 def _step(x: Any, r: Any, p: Any, v: Any, *, alpha: Any, scaled_alpha: Any) -> Any:
     r = r - alpha * v
     return x + scaled_alpha * p, r, r * r
@@ -76,7 +80,7 @@ def gmres_cycle(
             w.axpy(-column[i], earlier)
         column[-1] = new = w.norm()
         if not np.isfinite(column).all():
-            raise CeedError("GMRES met numbers that are not finite, from the operator or the preconditioner")
+            raise NotFiniteError("GMRES met numbers that are not finite, from the operator or the preconditioner")
         for i, rotation in enumerate(rotations):
             column[i : i + 2] = rotation @ column[i : i + 2]
         rounding, pivot = np.finfo(x.dtype).eps * abs(column).max(), math.hypot(column[k], new)

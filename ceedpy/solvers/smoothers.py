@@ -10,7 +10,7 @@ from ..interface.entrywise import Entrywise
 from ..interface.errors import CeedError
 from ..interface.operators.base import OperatorBase
 from ..interface.vector import Vector, compute
-from .preconditioned import like
+from .preconditioned import NotFiniteError, like
 
 _LANCZOS_STEPS = 10
 _DAMPED = 0.1, 1.1
@@ -103,7 +103,7 @@ class Chebyshev:
             self._operator.apply(self._step.pointwise_mult(root, q.scale(1 / beside[-1])), w)
             diagonal.append(w.pointwise_mult(w, root).dot(q))
             if not math.isfinite(diagonal[-1]):
-                raise CeedError("the operator gives numbers that are not finite")
+                raise NotFiniteError("the operator gives numbers that are not finite")
             q, before = before.axpby(1, -beside[-1], w).axpy(-diagonal[-1], q), q
             beside.append(q.norm())
         lower = np.diag(diagonal) + np.diag(beside[1:-1], -1)

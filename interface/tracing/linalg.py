@@ -54,7 +54,8 @@ def solve(a: Any, b: Any) -> Any:
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     of_matrix = x.ndim == 2 if axis is None else np.size(axis) == 2
     if ord is None or ord == ("fro" if of_matrix else 2):
-        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
+        squares = np.sum(x * x, axis, keepdims=keepdims)
+        return np.where(squares == 0, 0, np.sqrt(squares))  # so that the derivative at zero is 0, like that of abs
     if of_matrix or isinstance(ord, str) or ord == 0:
         raise CeedError(f"np.linalg.norm with ord={ord!r} cannot be traced; for a matrix, only Frobenius's norm can")
     if abs(ord) == np.inf:
