@@ -2,21 +2,14 @@
 
 from collections.abc import Sequence
 
-from ..generator.kernel import ENTRY, Argument, Function, Kernel, LanesKernel
+from ..generator.kernel import ENTRY, Argument, Kernel, LanesKernel
 from .dialect import Dialect, indented
-
-_INLINED_LINES = 1500
-"""Beside this much arithmetic a call is free, and a copy for each point of a line would take minutes to compile."""
-_LINES_OF_A_LANE_LOOP = 20
 
 
 class C(Dialect):
     inline = "static inline __attribute__((always_inline))"
+    never_inline = "static __attribute__((noinline))"
     unroll = "#pragma GCC unroll 32"
-
-    def qualifiers(self, function: Function) -> str:
-        size = sum(_LINES_OF_A_LANE_LOOP if "LANEWISE" in line else 1 for line in function.body.lines)
-        return self.inline if size <= _INLINED_LINES else "static __attribute__((noinline))"
 
     def value_types(self, kernel: Kernel) -> list[str]:
         assert isinstance(kernel, LanesKernel)

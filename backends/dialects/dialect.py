@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ..generator.code import UNROLL
-from ..generator.kernel import ENTRY, Argument, BlocksKernel, Function, Kernel
+from ..generator.kernel import ENTRY, Argument, BlocksKernel, Kernel
 
 _OPERATORS = {
     "add": "{} + {}",
@@ -29,6 +29,8 @@ class Dialect:
 
     int64 = "long long"
     inline = "static inline"
+    never_inline: str | None = None
+    """Where a long pointwise function is to be cut into parts."""
     unroll = "#pragma unroll"
     restrict = "__restrict__"
     global_space = ""
@@ -46,14 +48,13 @@ class Dialect:
             numbers = ", ".join(self.literal(number, kernel.dtype) for number in kernel.coefficients)
             lines += [f"{self.constant_space} real coefficients[] = {{{numbers}}};", ""]
         for function in kernel.functions:
-            head = f"{self.qualifiers(function)} void {function.name}({function.parameters})"
+            head = (
+                f"{self.inline if function.inlined else self.never_inline} void {function.name}({function.parameters})"
+            )
             lines += [f"{head};", ""] if function.foreign else [f"{head} {{", *indented(function.body.lines), "}", ""]
         lines += self.entry(kernel)
         text = "".join(line.replace(UNROLL, self.unroll) + "\n" for line in lines)
         return text + "".join(function.foreign for function in kernel.functions)
-
-    def qualifiers(self, function: Function) -> str:
-        return self.inline
 
     def preamble(self, kernel: Kernel) -> list[str]:
         real = "double" if kernel.dtype == "float64" else "float"

@@ -17,6 +17,7 @@ from .code import Code, Integer
 from .components import Split, split_components
 from .contraction import Contractions, Tables, nearly_equal
 from .kernel import Function
+from .long_pointwise import is_long, pointwise_in_parts
 from .pointwise import call_pointwise, pointwise_function
 
 Path = tuple[str, ...]
@@ -125,10 +126,12 @@ class Element:
     @property
     def functions(self) -> list[Function]:
         inputs, outputs = ([(use.name, use.size) for use in uses] for uses in (self.input_uses, self.output_uses))
-        pointwise = pointwise_function(self.split.graph, inputs, outputs, self.dialect, self.plan.dtype)
+        arguments = self.split.graph, inputs, outputs, self.dialect, self.plan.dtype
+        if self.dialect.never_inline and is_long(self.split.graph):
+            return [*self.contractions.functions, *pointwise_in_parts(*arguments)]
         taken, called = [function.name for function in self.contractions.functions], self.plan.graph.opaque
         calls = [opaque.call_function(called, self.dialect, taken)] if called else []
-        return [*self.contractions.functions, *calls, pointwise]
+        return [*self.contractions.functions, *calls, pointwise_function(*arguments)]
 
     def at_point(
         self,

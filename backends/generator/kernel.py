@@ -22,13 +22,14 @@ class Argument:
 
 @dataclass(frozen=True)
 class Function:
-    """An inline helper that returns nothing. Its pointers point to a thread's own arrays."""
+    """A helper that returns nothing. Its pointers point to a thread's own arrays."""
 
     name: str
     parameters: str
     body: Code
     foreign: str = ""
     """If there is any, text for the end of the module, which defines the function in place of `body`."""
+    inlined: bool = True
 
 
 @dataclass

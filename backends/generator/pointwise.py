@@ -14,6 +14,10 @@ Array = tuple[str, int]
 """A name and a length."""
 
 
+def entries(arrays: Sequence[Array]) -> list[str]:
+    return [f"{name}[{i}]" for name, size in arrays for i in range(size)]
+
+
 def pointwise_function(
     graph: Graph, inputs: Sequence[Array], outputs: Sequence[Array], dialect: Dialect, dtype: str
 ) -> Function:
@@ -28,9 +32,6 @@ def pointwise_function(
         name, type = f"t{next(numbers)}", "truth" if Node(operation).is_truth else "value"
         code(f"const {type} {name} = {dialect.operation(operation, operands, dtype)};")
         return name
-
-    def entries(arrays: Sequence[Array]) -> list[str]:
-        return [f"{name}[{i}]" for name, size in arrays for i in range(size)]
 
     parameters = [("parameter", graph.parameters)] * (graph.parameters > 0)
     results = graph.evaluate(

@@ -24,7 +24,7 @@ class TracedArray(np.ndarray):
             raise CeedError(NO_BRANCH)
         return super().__bool__()
 
-    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
         _check_stays_real(dtype)
         return self.copy()
 

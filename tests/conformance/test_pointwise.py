@@ -76,11 +76,11 @@ def test_a_long_chain_of_operations(ceed):
 
 
 def test_a_function_too_long_to_inline(ceed):
-    def iterated(u):
-        result = u
+    def iterated(u, *, step=0.25):
+        results, is_positive = [u], u > 0
         for i in range(80):
-            result = np.sin(result) / 2 + i * u
-        return result
+            results.append(np.sin(results[-1]) / 2 + np.where(is_positive, i, step) * results[i // 2] / 99)
+        return sum(results)
 
     qf, x, y = ceed.QFunction(iterated), random(11), ceed.Vector(11)
     qf.add_input("u", 1, EVAL_NONE)
