@@ -1,6 +1,7 @@
 """Kernels with their arguments bound, so that a repeated call does no planning."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from .mesh_tables import MeshTables
 from .runtime import Launch
 from .target import Target
 
+_LARGE = 2**20
+
 
 class BoundKernel:
     def __init__(
@@ -29,8 +32,13 @@ class BoundKernel:
         target: Target,
         mesh_tables: MeshTables,
     ) -> None:
-        self._memory, self._launch, self._clears = mesh_tables.memory, load(generated.kernel), generated.clears
-        mesh = self._mesh = MeshArguments(plan, maps, generated, target, mesh_tables)
+        self._memory, self._clears = mesh_tables.memory, generated.clears
+        with ThreadPoolExecutor(1) as helper:
+            # A CPU's compiler is another process, and takes about as long as the tables of a large mesh.
+            if target.schedule == "lanes" and maps[0].entries > _LARGE:
+                helper.submit(load, generated.kernel)
+            mesh = self._mesh = MeshArguments(plan, maps, generated, target, mesh_tables)
+        self._launch = load(generated.kernel)
         self.partials = sum(count for _, count in mesh.ranges) if plan.total else 0
         self._second_passes: list[tuple[int, Launch, int, list[Any]]] = []
         for vector, output in enumerate(mesh.outputs):

@@ -58,7 +58,8 @@ def by_chunks(maps: Sequence[IndexMap], chunk: int) -> TwoPass:
     for number, first in enumerate(range(0, elements, chunk)):
         tables = [index_map.indices(first, first + chunk) for index_map in maps]
         foreign = [owner[table] >= 0 for table in tables]
-        slots.append(np.unique(np.concatenate([table[mask] for table, mask in zip(tables, foreign)])))
+        shared = np.sort(np.concatenate([table[mask] for table, mask in zip(tables, foreign)]))
+        slots.append(shared[np.diff(shared, prepend=-1) != 0])  # np.unique hashes, and is many times slower
         for table, mask, target in zip(tables, foreign, targets):
             owner[table[~mask]] = number
             table[mask] = -2 - slot_starts[-1] - np.searchsorted(slots[-1], table[mask])
