@@ -11,6 +11,7 @@ from functools import partial
 from statistics import geometric_mean
 
 import cells
+import table_plot
 from common import application, open_ceed, require_close, verdict, yardstick_module
 
 from ceedpy.bakeoff import Problem
@@ -91,6 +92,7 @@ def main():
     parser = cells.parser(__doc__, "/gpu/cuda", "123456", RECORDED_DOFS, ["/gpu/cuda/gen"])
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
     parser.add_argument("--workers", type=int, default=min(16, os.cpu_count()), help="to compile ahead; 0 for none")
+    parser.add_argument("--plot", help="a picture to write")
     options = parser.parse_args()
     ceed, cases, start = open_ceed(options.resource), cells.chosen_cases(options), time.perf_counter()
     gpu = yardstick_module(options.yardstick, "gpu")
@@ -115,6 +117,8 @@ def main():
     cells.print_summary(table, "yardstick", mean_target=0.85)
     cells.print_summary(table, "libceed", mean_target=1.8, cell_target=0.95)
     print_further_targets(table, gpu.copy_bandwidth())
+    if options.plot:
+        table_plot.draw(table, f"{options.dofs:.0e} unknowns, float64, {ceed.device.partition(' (')[0]}", options.plot)
 
 
 if __name__ == "__main__":
