@@ -63,7 +63,9 @@ def test_offsets_past_32_bits(far, offsets, compstride):
 
 
 @pytest.mark.parametrize("deterministic", [False, True])
-def test_both_scatters_with_64_bit_tables(make_ceed, monkeypatch, deterministic):
+def test_both_scatters_with_64_bit_tables(resource, make_ceed, monkeypatch, deterministic):
+    if "deterministic" in resource and not deterministic:
+        pytest.skip("this resource has only the two-pass scatter")
     monkeypatch.setattr(index_map, "WIDE_FROM", 0)
     ceed = make_ceed(deterministic=deterministic)
     field = grad(with_offsets(ceed, *box_offsets((150, 120), 2), 2), lagrange(2, 2, 2))
