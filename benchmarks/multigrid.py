@@ -7,12 +7,12 @@ import time
 from common import open_ceed, verdict
 
 from ceedpy.bakeoff import Case
-from ceedpy.bakeoff.on_mesh import MeshCase, MeshProblem
+from ceedpy.bakeoff.on_mesh import MeshProblem
 from ceedpy.solvers import Multigrid, cg
 
 
 def measure(ceed, case, dtype, clock):
-    problem = MeshProblem(ceed, MeshCase.of_cube(case), "auto")
+    problem = MeshProblem(ceed, case, "auto")
     b, M = problem.right_hand_side(), Multigrid(problem.operator, {"all": 0.0}, dtype=dtype)
     cg(M.operator, b, preconditioner=M, max_iterations=2)
     start = clock()

@@ -1,6 +1,6 @@
 """What every object gets from the `Ceed` that made it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NoReturn, Protocol
 
 import numpy as np
@@ -8,12 +8,19 @@ import numpy as np
 from .backend import Backend
 from .checks import describe
 from .errors import CeedError
+from .sharing import Sharing
 
 
 @dataclass(frozen=True)
 class Context:
     backend: Backend
     dtype: np.dtype
+    sharing: Sharing | None = None
+    """Of a vector, or of an operator's result, that is spread over several processes."""
+
+    @property
+    def local(self) -> "Context":
+        return self if self.sharing is None else replace(self, sharing=None)
 
     def __reduce__(self) -> NoReturn:
         raise CeedError(

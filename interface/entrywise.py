@@ -21,13 +21,27 @@ class Entrywise:
         self, function: Callable[..., Any], outputs: int = 1, reduction: Literal["sum", "max"] | None = None
     ) -> None:
         self.function, self.outputs, self.reduction = function, outputs, reduction
-        self.plan = cache(self._plan)
+        self.plan, self.weighted_plan = cache(self._plan), cache(self._weighted_plan)
 
     def _plan(self, dtype: np.dtype) -> VectorPlan:
+        return self._traced(self.function, 0, dtype)
+
+    def _traced(self, function: Callable[..., Any], more_inputs: int, dtype: np.dtype) -> VectorPlan:
         spec = inspect.getfullargspec(self.function)
         results = dict.fromkeys(map(str, range(self.outputs + (self.reduction is not None))), ())
-        graph = trace(self.function, [()] * len(spec.args), results, dict.fromkeys(spec.kwonlyargs, ()))
+        graph = trace(function, [()] * (len(spec.args) + more_inputs), results, dict.fromkeys(spec.kwonlyargs, ()))
         return VectorPlan(graph, dtype.name, self.reduction)
+
+    def _weighted_plan(self, dtype: np.dtype) -> VectorPlan:
+        """With one more input. Where that is zero, an entry is left out of the reduction."""
+
+        def weighted(*entries: Any, **scalars: Any) -> Any:
+            results = self.function(*entries[:-1], **scalars)
+            *outputs, term = results if self.outputs else [results]
+            term = np.where(entries[-1] == 0, 0, term)
+            return (*outputs, term) if outputs else term
+
+        return self._traced(weighted, 1, dtype)
 
 
 FILL = Entrywise(lambda *, value: value)

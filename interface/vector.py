@@ -279,9 +279,17 @@ def compute(
     targets = [vector._storage.reserve() for vector in outputs]
     if any(_shifted_overlap(target, source) for target in targets for source in sources):
         raise CeedError("two of the Vectors share part of their memory; copy one of them first")
-    result = first._context.backend.vector_kernel(operation.plan(first.dtype))(first._length, sources, targets, scalars)
+    plan, sharing = operation.plan, None
+    for vector in (*inputs, *outputs) if operation.reduction else ():
+        sharing = sharing or vector._context.sharing
+    if sharing:
+        plan = operation.weighted_plan
+        sources.append(first._operand("the space", sharing.weights(first))._storage.buffer())
+    result = first._context.backend.vector_kernel(plan(first.dtype))(first._length, sources, targets, scalars)
     for vector in outputs:
         vector._buffer_changed()
+    if sharing:
+        return sharing.total(result) if operation.reduction == "sum" else sharing.largest(result)
     return result
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...interface.backend import Buffer
 from ...interface.errors import CeedError
+from .. import launcher
 from ..options import Options, stream_address
 
 Result = TypeVar("Result")
@@ -59,6 +60,8 @@ class Gpu(ABC):
     def choose_device(self, asked: int | None, current: int, count: int) -> int:
         if asked is not None and asked >= count:
             raise CeedError(f"device_id is {asked}, but {self.resource} sees {count} device(s), numbered from 0")
+        if asked is None and current == 0:  # ranks take turns, unless the program has made a choice
+            return launcher.rank_here() % max(count, 1)
         return current if asked is None else asked
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...interface.errors import CeedError
+from .. import launcher
 
 MOST_THREADS = 4096
 
@@ -35,7 +36,11 @@ def default_threads() -> int:
             raise CeedError(f"OMP_NUM_THREADS must be a number from 1 to {MOST_THREADS}, not {asked!r}")
         return int(outermost)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MOST_THREADS, *quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")))
+    limits, ranks = list(quotas(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))), launcher.ranks_here()
+    if ranks > 1:  # they share the quota, and the cores too unless the launcher has bound each to its part of them
+        limits = [max(1, limit // ranks) for limit in (*limits, os.cpu_count() or 1)]
+        cores = cores if cores * ranks <= (os.cpu_count() or 1) else max(1, cores // ranks)
+    return min(cores, MOST_THREADS, *limits)
 
 
 def quotas(membership: Path, root: Path) -> Iterator[int]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -49,10 +49,6 @@ class MeshCase(CaseBase):
             case = cls(number, degree, mesh, case.refinements + 1)
         return case
 
-    @classmethod
-    def of_cube(cls, case: Case) -> "MeshCase":
-        return cls(case.number, case.degree, Mesh.box((case.side,) * 3).transform(cube.warp))
-
     @cached_property
     def dofs(self) -> int:
         """Refining adds as many nodes as doubling the degree, and their number is a polynomial in that."""
@@ -76,20 +72,25 @@ class MeshCase(CaseBase):
 class MeshProblem:
     """As `Problem`. The manufactured solution is stretched over the mesh, and gives the Dirichlet values."""
 
-    def __init__(self, ceed: Ceed, case: MeshCase, geometry: str = "stored") -> None:
+    def __init__(self, ceed: Ceed, case: Case | MeshCase, geometry: str = "stored", comm: Any = None) -> None:
         self.case, self._quadrature = case, "lobatto" if case.is_collocated else None
-        self._space = V = Space(ceed, case.coarse.refine(case.refinements), case.degree, case.components)
-        points = case.coarse._parts.points
+        if isinstance(case, Case):
+            mesh, points = Mesh.box((case.side,) * 3, comm=comm).transform(cube.warp), cube.vertices(1).T
+        else:
+            whole, points = partial(case.coarse.refine, case.refinements), case.coarse._parts.points
+            mesh = whole() if comm is None else Mesh._scattered(whole, comm)
+        self._space = V = Space(ceed, mesh, case.degree, case.components)
         self._origin, self._width = points.min(0), np.ptp(points, axis=0).max()
         f = (lambda u: (u, 0)) if case.is_mass else (lambda du: (0, du))
         if geometry == "auto":
             geometry = chosen_geometry(V.form(f, geometry="recomputed", quadrature=self._quadrature))
+            geometry = geometry if comm is None else comm.bcast(geometry)
         self.geometry, self.operator = geometry, V.form(f, geometry=geometry, quadrature=self._quadrature)
         walls = None if case.is_mass else {"all": lambda x: self._manufactured(physics.solution, x)}
-        self.linearisation = Linearisation(self.operator, walls, ceed.Vector(V.size))
+        self.linearisation = Linearisation(self.operator, walls, V._unset())
         self._walls = self.linearisation.scattered(0, self.linearisation.values)
-        fixed = self.linearisation.fixed
-        self.system = self.linearisation.operator = self.operator.constrain(fixed) if len(fixed) else self.operator
+        fixed, is_held = self.linearisation.fixed, self.linearisation.is_held
+        self.system = self.linearisation.operator = self.operator.constrain(fixed) if is_held else self.operator
 
     def right_hand_side(self) -> Vector:
         """For the solution less its Dirichlet values."""

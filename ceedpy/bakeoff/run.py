@@ -53,15 +53,17 @@ def run(
     bandwidth: float,
     preconditioner: str = "none",
     monitor: Callable[[int, float], None] | None = None,
+    comm: Any = None,
 ) -> Result:
     start = time.perf_counter()
-    problem, M = _set_up(ceed, case, geometry, preconditioner)
+    problem, M = _set_up(ceed, case, geometry, preconditioner, comm)
     b = problem.right_hand_side()
     cg(problem.system, b, preconditioner=M, max_iterations=2)  # compiles, which is set-up and not solving
     ready = time.perf_counter()
     x, convergence = cg(problem.system, b, preconditioner=M, rtol=rtol, max_iterations=max_iterations, monitor=monitor)
     solved = time.perf_counter()  # the last residual's norm has waited for the device
-    [apply_seconds] = median_seconds([lambda: problem.operator.apply(x, b)], ceed.synchronize)
+    [apply_seconds] = median_seconds([lambda: problem.operator.apply(x, b)], ceed.synchronize, comm=comm)
+    apply_seconds = apply_seconds if comm is None else max(comm.allgather(apply_seconds))
     giga = case.dofs / 1e9
     return Result(
         problem=case.number,
@@ -72,7 +74,7 @@ def run(
         dtype=ceed.dtype.name,
         geometry=problem.geometry,
         preconditioner=preconditioner,
-        ranks=1,
+        ranks=1 if comm is None else comm.size,
         iterations=convergence.iterations,
         converged=convergence.converged,
         residual=convergence.residual,
@@ -84,18 +86,27 @@ def run(
     )
 
 
-def _set_up(ceed: Ceed, case: Case | MeshCase, geometry: str, preconditioner: str) -> tuple[Problem | MeshProblem, Any]:
+def _set_up(
+    ceed: Ceed, case: Case | MeshCase, geometry: str, preconditioner: str, comm: Any
+) -> tuple[Problem | MeshProblem, Any]:
     if preconditioner.startswith("multigrid"):
-        forms = MeshProblem(ceed, MeshCase.of_cube(case) if isinstance(case, Case) else case, geometry)
+        forms = MeshProblem(ceed, case, geometry, comm)
         return forms, Multigrid._of(forms.linearisation, preconditioner.partition("-")[2] or None)
-    problem = Problem(ceed, case, geometry) if isinstance(case, Case) else MeshProblem(ceed, case, geometry)
+    problem: Problem | MeshProblem
+    if isinstance(case, Case) and comm is None:
+        problem = Problem(ceed, case, geometry)
+    else:
+        problem = MeshProblem(ceed, case, geometry, comm)
     if preconditioner == "none":
         return problem, None
     return problem, (Jacobi if preconditioner == "jacobi" else Chebyshev)(problem.system)
 
 
-def check_memory(ceed: Ceed, case: CaseBase, geometry: str) -> None:
-    """Refuse what cannot fit in the host's memory, where running out kills the process with no message."""
+def check_memory(ceed: Ceed, case: CaseBase, geometry: str, share: float = 1) -> None:
+    """Refuse what cannot fit in the host's memory, where running out kills the process with no message.
+
+    This host holds that `share` of the case.
+    """
     if not hasattr(os, "sysconf"):
         return
     itemsize = ceed.dtype.itemsize
@@ -103,6 +114,7 @@ def check_memory(ceed: Ceed, case: CaseBase, geometry: str) -> None:
     needed = case.offset_bytes + (SOLVER_VECTORS if on_host else 1) * itemsize * case.dofs
     if on_host and geometry != "recomputed":
         needed += itemsize * case.factor_count
+    needed = int(needed * share)
     present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if needed > present:
         raise CeedError(f"{case} needs over {needed / 1e9:.0f} GB of memory, but the host has {present / 1e9:.0f} GB")

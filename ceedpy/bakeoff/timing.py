@@ -4,6 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..ceed import Ceed
 
@@ -24,11 +25,12 @@ def batch_seconds(call: Call, wait: Call, repeats: int = 1) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def median_seconds(calls: Sequence[Call], wait: Call, rounds: int = 5) -> list[float]:
+def median_seconds(calls: Sequence[Call], wait: Call, rounds: int = 5, comm: Any = None) -> list[float]:
     """The time of each call, once warm. They take turns, so that a change in the machine's load meets them all."""
     for call in calls:
         call()
     repeats = [math.ceil(_BATCH_SECONDS / batch_seconds(call, wait)) for call in calls]
+    repeats = repeats if comm is None else comm.bcast(repeats)  # the calls wait for each other
     times = [[batch_seconds(call, wait, count) for call, count in zip(calls, repeats)] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times)]
 

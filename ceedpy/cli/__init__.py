@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from ..interface.errors import CeedError
 from ..interface.version import VERSION
+from ..parallel import job
 from . import bp, info, precompile
 
 __all__ = ["main"]
@@ -41,12 +42,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _COMMANDS[options.command].run(options)
     except CeedError as error:
         report("error", error)
+        job.end_all(2)
         return 2
     except MemoryError as error:
         report("error", f"out of memory. {error}")
+        job.end_all(2)
         return 2
     except KeyboardInterrupt:
+        job.end_all(130)
         return 130
     except BrokenPipeError:  # as with `| head`; Python would else complain as it flushes on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        job.end_all(141)
         return 141

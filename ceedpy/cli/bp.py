@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ..backends import launcher
 from ..bakeoff import Case, plot
 from ..bakeoff.case import LARGEST_DEGREE, MOST_DOFS
 from ..bakeoff.on_mesh import MeshCase
@@ -17,6 +18,7 @@ from ..bakeoff.timing import copy_bandwidth
 from ..ceed import Ceed
 from ..interface.constants import MEM_DEVICE
 from ..mesh.mesh import Mesh
+from ..parallel import job
 from ..solvers.krylov import MAX_ITERATIONS, default_rtol
 from ..space.geometry import GEOMETRIES
 from . import arguments
@@ -48,19 +50,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.plot:
+    comm = job.launched()
+    is_first = comm is None or comm.rank == 0
+    if options.plot and is_first:
         plot.check_path(options.plot)
     ceed = Ceed(options.resource)
     cases = dict.fromkeys(_cases(ceed, options))
     for case in cases:
-        check_memory(ceed, case, options.geometry)
+        check_memory(ceed, case, options.geometry, 1 if comm is None else launcher.ranks_here() / comm.size)
     rtol = default_rtol(ceed.dtype) if options.rtol is None else options.rtol
     max_iterations = options.max_iterations or MAX_ITERATIONS
 
     results: list[Result] = []
     try:
-        with SolveProgress(len(cases), rtol, max_iterations, wanted=not options.json) as progress:
-            bandwidth = copy_bandwidth(ceed)
+        with SolveProgress(len(cases), rtol, max_iterations, wanted=is_first and not options.json) as progress:
+            bandwidth = copy_bandwidth(ceed) if comm is None else _joint_bandwidth(ceed, comm)
             for case in cases:
                 progress.begin(str(case))
                 gc.collect()  # the last case's factors, before this one's are allocated
@@ -73,7 +77,10 @@ def run(options: argparse.Namespace) -> int:
                     max_iterations=max_iterations,
                     bandwidth=bandwidth,
                     monitor=progress.iterate,
+                    comm=comm,
                 )
+                if not is_first:
+                    continue
                 results.append(result)
                 if options.json:
                     print(json.dumps(asdict(result)), flush=True)
@@ -91,6 +98,11 @@ def run(options: argparse.Namespace) -> int:
             warnings.warn(f"{case} did not converge: {reached}", stacklevel=1)
     # Stopping at a limit that the user set is how iterations are timed, and no failure.
     return int(any(not r.converged and r.iterations != options.max_iterations for r in results))
+
+
+def _joint_bandwidth(ceed: Ceed, comm: Any) -> float:
+    comm.barrier()  # ranks that share memory have to measure it at the same time
+    return comm.allreduce(copy_bandwidth(ceed))
 
 
 def _cases(ceed: Ceed, options: argparse.Namespace) -> list[Case | MeshCase]:

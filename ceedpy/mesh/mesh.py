@@ -10,8 +10,10 @@ import numpy as np
 from ..interface import checks
 from ..interface.errors import CeedError
 from ..interface.index_map import index_dtype
-from . import arrays, box, elements, orientation, refinement
+from ..parallel import job
+from . import arrays, box, distribution, elements, orientation, refinement
 from .cells import corners
+from .distribution import Piece
 from .parts import Block, Label, Parts
 from .topology import Topology
 
@@ -27,15 +29,21 @@ class Mesh:
         self._build(arrays.from_arrays(points, cells, boundaries, regions), strict=True)
 
     @classmethod
-    def box(cls, shape: Any, cell: str | None = None, periodic: Any = False) -> "Mesh":
-        """The unit interval, square or cube. `periodic` is one truth value, or one for each axis."""
-        return cls._of(box.box(shape, cell, periodic))
+    def box(cls, shape: Any, cell: str | None = None, periodic: Any = False, *, comm: Any = None) -> "Mesh":
+        """The unit interval, square or cube. `periodic` is one truth value, or one for each axis.
+
+        With an mpi4py communicator, each of its ranks makes one piece.
+        """
+        parts, piece = box.box(shape, cell, periodic, job.joined(comm))
+        return cls._of(parts, piece=piece)
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str]) -> "Mesh":
-        """A mesh from a Gmsh or Exodus II file, or any that meshio reads."""
+    def read(cls, path: str | os.PathLike[str], *, comm: Any = None) -> "Mesh":
+        """A mesh from a Gmsh or Exodus II file, or any that meshio reads. With `comm`, each rank gets one piece."""
         from . import readers
 
+        if (comm := job.joined(comm)) is not None:
+            return cls._scattered(lambda: cls.read(path), comm)
         if not isinstance(path, str | os.PathLike):
             raise CeedError(f"path must be a file's name, not {checks.describe(path)}")
         try:
@@ -46,6 +54,8 @@ class Mesh:
     def refine(self, times: int = 1) -> "Mesh":
         """A new mesh with every edge halved, that many times."""
         times = checks.integer("times", times, 0, 64)
+        if times and self._piece:
+            raise CeedError("a mesh on several ranks cannot be refined; make a finer box, or refine the file")
         checks.integer("the refined mesh's number of cells", self.cell_count << self.dim * times, 1, box.MOST_CELLS)
         mesh = self
         for _ in range(times):
@@ -72,7 +82,11 @@ class Mesh:
             image[renamed[sources]] = renamed[before[sources]]
         blocks = [block._replace(nodes=table) for block, table in zip(old.blocks, tables)]
         boundaries = {label: renamed[self._facets(sides)] for label, sides in self._boundaries.items()}
-        return self._of(Parts(moved.T.astype(np.float64), degree, blocks, boundaries, old.regions, images))
+        if piece := self._piece:
+            ids = np.full(count, -1)
+            ids[renamed[renamed >= 0]] = piece.ids[renamed >= 0]
+            piece = replace(piece, ids=ids)
+        return self._of(Parts(moved.T.astype(np.float64), degree, blocks, boundaries, old.regions, images), piece=piece)
 
     @property
     def dim(self) -> int:
@@ -81,7 +95,8 @@ class Mesh:
 
     @property
     def cell_count(self) -> int:
-        return sum(len(block.nodes) for block in self._parts.blocks)
+        """On this rank."""
+        return 0 if self._piece and self._piece.is_idle else sum(len(block.nodes) for block in self._parts.blocks)
 
     @property
     def boundaries(self) -> tuple[Label, ...]:
@@ -100,16 +115,30 @@ class Mesh:
         return f"<Mesh of {cells} cells of degree {parts.degree} in {parts.points.shape[1]}D, {groups}>"
 
     @classmethod
-    def _of(cls, parts: Parts, strict: bool = True) -> "Mesh":
+    def _of(cls, parts: Parts, strict: bool = True, piece: Piece | None = None) -> "Mesh":
         mesh = cls.__new__(cls)
-        mesh._build(parts, strict)
+        mesh._build(parts, strict, piece)
         return mesh
 
-    def _build(self, parts: Parts, strict: bool) -> None:
+    @classmethod
+    def _scattered(cls, whole: Callable[[], "Mesh"], comm: Any) -> "Mesh":
+        """Only the first rank makes the whole mesh. If that fails, every rank raises."""
+        shares: Any = None
+        if comm.rank == 0:
+            try:
+                shares = distribution.cut(whole(), comm.size)
+            except CeedError as error:
+                shares = [str(error)] * comm.size
+        if isinstance(share := comm.scatter(shares), str):
+            raise CeedError(share)
+        return cls._of(share[0], piece=Piece(comm, *share[1:]))
+
+    def _build(self, parts: Parts, strict: bool, piece: Piece | None = None) -> None:
         """A file may have facets of cells that were not saved. Unless `strict`, they are left out."""
-        parts = _in_local_order(_without_unused_axes(parts))
+        parts = _in_local_order(parts if piece else _without_unused_axes(parts))
         self._topology = Topology([block.cell for block in parts.blocks], parts.vertices, parts.periodic)
         orientation.check_no_folds(parts, self._topology)
+        self._piece, self._neighbours = piece, piece.connect(self._topology) if piece else {}
         self._parts = replace(parts, boundaries={})
         self._boundaries: dict[Label, np.ndarray] = {}
         if parts.boundaries:
@@ -132,9 +161,7 @@ class Mesh:
 
     def _facets(self, sides: np.ndarray) -> np.ndarray:
         """Their vertices."""
-        topology = self._topology
-        blocks = zip(topology.cells, topology.vertices, topology.split_sides(sides))
-        return np.concatenate([v[rows[:, None], cell.entities[-1][local]] for cell, v, (rows, local) in blocks])
+        return self._topology.vertices_of(sides)
 
 
 def _union(kind: str, labels: Any, groups: Mapping[Label, Any]) -> np.ndarray:

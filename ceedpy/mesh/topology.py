@@ -73,6 +73,11 @@ class Topology:
         starts = np.cumsum([0, *map(len, self.vertices)])
         return np.concatenate([start + rows for start, (rows, _) in zip(starts, self.split_sides(sides))])
 
+    def vertices_of(self, sides: np.ndarray) -> np.ndarray:
+        """A row for each of the sorted `sides`."""
+        blocks = zip(self.cells, self.vertices, self.split_sides(sides))
+        return np.concatenate([v[rows[:, None], cell.entities[-1][local]] for cell, v, (rows, local) in blocks])
+
     def both_sides(self, sides: np.ndarray) -> np.ndarray:
         """These sides, and the others of the same facets."""
         if self.is_exterior[sides].all():

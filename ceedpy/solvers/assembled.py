@@ -12,8 +12,8 @@ from ..interface.vector import Vector
 from ..space.space import Space
 from .preconditioned import NotFiniteError
 
-_LARGEST_FACTORISED = 2000
-_SHIFT = {"float64": 1e-10, "float32": 1e-6}
+LARGEST_FACTORISED = 2000
+SHIFT = {"float64": 1e-10, "float32": 1e-6}
 """The share of the diagonal that is added to it, so that a problem with no Dirichlet condition can be factorised."""
 
 
@@ -25,26 +25,32 @@ class AssembledInverse:
 
     def __init__(self, A: OperatorBase, space: Space, ignored: Any = (), factorise: bool = False) -> None:
         self._operator, self._space, self._ignored = A, space, np.asarray(ignored, int)
-        self._factorise = factorise or space.size <= _LARGEST_FACTORISED
+        self._factorise = factorise or space.size <= LARGEST_FACTORISED
         self.update()
 
     def update(self) -> None:
         from scipy import sparse
         from scipy.sparse.linalg import splu
 
-        matrix = sparse.csr_matrix(self._operator.assemble(), dtype=np.float64)
+        matrix = sparse.csr_matrix(self._matrix(), dtype=np.float64)
         if not np.isfinite(matrix.data).all():
             raise NotFiniteError("the operator's matrix has entries that are not finite")
         self._null = _null_modes(matrix, self._space, float(np.finfo(self._operator.dtype).eps))
         is_empty = np.diff(matrix.indptr) == 0
-        matrix = matrix + sparse.diags(_SHIFT[self._operator.dtype.name] * matrix.diagonal() + is_empty)
+        matrix = matrix + sparse.diags(SHIFT[self._operator.dtype.name] * matrix.diagonal() + is_empty)
         try:
             self._solve = splu(matrix.tocsc()).solve if self._factorise else _algebraic_multigrid(matrix, self._space)
         except RuntimeError as error:
             raise CeedError(f"the operator's matrix cannot be factorised: {error}") from error
 
+    def _matrix(self) -> Any:
+        return self._operator.assemble()
+
+    def _solved(self, r: Any) -> np.ndarray:
+        return self._deflated(self._solve(self._deflated(np.array(r, np.float64))))
+
     def apply(self, r: Vector, z: Vector) -> None:
-        result = self._deflated(self._solve(self._deflated(np.array(r, np.float64))))
+        result = self._solved(r)
         result[self._ignored] = 0
         with z.array_write() as values:
             values[:] = result

@@ -10,7 +10,7 @@ import numpy as np
 from ..interface import checks
 from ..interface.errors import CeedError
 from ..interface.vector import Vector
-from .assembled import AssembledInverse
+from .coarse import inverse
 from .gmres import gmres
 from .krylov import MAX_ITERATIONS, Convergence, cg
 from .linearisation import Linearisation
@@ -24,7 +24,7 @@ _MAKERS: dict[str, Callable[[Linearisation], Any]] = {
     "chebyshev": lambda problem: Chebyshev(problem.operator),
     "multigrid": lambda problem: Multigrid._of(problem, None),
     "multigrid-float32": lambda problem: Multigrid._of(problem, "float32"),
-    "lu": lambda problem: AssembledInverse(problem.operator, problem.space, factorise=True),
+    "lu": lambda problem: inverse(problem.operator, problem.space, factorise=True),
 }
 
 _ITERATIONS = {"multigrid": 1000, "multigrid-float32": 1000, "lu": 30}
@@ -91,4 +91,4 @@ class StepSolver:
 def _is_small(problem: Linearisation) -> bool:
     space = problem.space
     entries = sum(len(table) * (table.shape[1] * space.components) ** 2 for table in space._layout.tables)
-    return space.size <= _LARGEST_LU[space.mesh.dim] and entries <= _MOST_ASSEMBLED
+    return space._total(space.size) <= _LARGEST_LU[space.mesh.dim] and space._total(entries) <= _MOST_ASSEMBLED

@@ -10,7 +10,7 @@ from ..interface import checks
 from ..interface.errors import CeedError
 from ..interface.operators.base import OperatorBase
 from ..interface.vector import Vector
-from .fused_cg import iterate
+from . import fused_cg, shared_cg
 from .preconditioned import Linear, cg_steps
 
 MAX_ITERATIONS = 10_000
@@ -34,6 +34,8 @@ def checked_system(A: Any, b: Any, preconditioner: Any, rtol: Any, max_iteration
     if not isinstance(A, OperatorBase) or A.shape != (size, size):
         found = f"has shape {A.shape}" if isinstance(A, OperatorBase) else f"is {checks.describe(A)}"
         raise CeedError(f"A must be an operator of shape {(size, size)}, to match b, but it {found}")
+    if (A._context.sharing is None) != (b._context.sharing is None):
+        raise CeedError("on several ranks, A and b must both come from a Space, as F and F @ u or V.interpolate(g) do")
     if preconditioner is not None and not callable(getattr(preconditioner, "apply", None)):
         raise CeedError(f"a preconditioner needs a method apply(r, z), but it is {checks.describe(preconditioner)}")
     rtol = default_rtol(b.dtype) if rtol is None else checks.real("rtol", rtol)
@@ -70,6 +72,7 @@ def cg(
     # Rounding lets the recurrence's residual drift from the true one, so restart from that while it helps.
     while rtol < residual < before / 2 and iterations < max_iterations:
         if preconditioner is None:
+            iterate = shared_cg.iterate if A._context.sharing else fused_cg.iterate
             steps = iterate(A, x, r, p, v, scale, rtol, max_iterations - iterations)
         else:
             steps = cg_steps(A, preconditioner, x, r, scale)

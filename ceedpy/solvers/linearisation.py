@@ -19,22 +19,22 @@ class Linearisation:
     def __init__(self, F: Form, dirichlet: Any, state: Vector) -> None:
         self.form, self.space, self.state = F, F.space, state
         self.fixed, self.values = F.space._dirichlet(dirichlet)
-        self._dirichlet = dirichlet
+        self._dirichlet, self.is_held = dirichlet, bool(F.space._total(len(self.fixed)))
 
     @cached_property
     def jacobian(self) -> OperatorBase:
         """Unlike `Form.jacobian`, each integral stores or recomputes as its `geometry` says."""
-        whole = CompositeOperator(self.form._context)
+        whole = CompositeOperator(self.form._context.local)
         for integral, geometry, _ in self.form._summands:
             for patch in integral.patches:
                 F = integral.tested(patch, self.space._layout)
                 derivative = F._derived(linear.jacobian(F._program(), self.state, store=False))
                 whole.add_sub(with_geometry(derivative, geometry))
-        return whole
+        return whole._summed_over(self.space._sharing)
 
     @cached_property
     def operator(self) -> OperatorBase:
-        return self.jacobian.constrain(self.fixed) if len(self.fixed) else self.jacobian
+        return self.jacobian.constrain(self.fixed) if self.is_held else self.jacobian
 
     @cached_property
     def is_constant(self) -> bool:
@@ -52,6 +52,6 @@ class Linearisation:
         conditions = {
             name: 0 if isinstance(g, Vector | np.ndarray) else g for name, g in (self._dirichlet or {}).items()
         }
-        coarse = Linearisation(self.form._on(space), conditions, space.ceed.Vector(space.size))
+        coarse = Linearisation(self.form._on(space), conditions, space._unset())
         coarse.is_constant = self.is_constant
         return coarse

@@ -5,7 +5,7 @@ from typing import Any
 from ..interface import checks
 from ..interface.vector import Vector, convert
 from ..space.form import Form
-from .assembled import AssembledInverse
+from .coarse import Inverse, inverse
 from .linearisation import Linearisation
 from .smoothers import Chebyshev, check_pair
 
@@ -30,7 +30,7 @@ class Multigrid:
         self.operator, self._state = problem.operator, problem.state
         dtype = self.operator.dtype if dtype is None else checks.precision(dtype)
         self._cycle, space = _level(problem, dtype, is_finest=True), problem.space
-        self._lower = [space.ceed.Vector(space.size, dtype) for _ in range(2 * (dtype != self.operator.dtype))]
+        self._lower = [space._unset(dtype) for _ in range(2 * (dtype != self.operator.dtype))]
 
     def update(self) -> None:
         """Catch up with a change to `u`, or to the form's fields or parameters."""
@@ -46,9 +46,9 @@ class Multigrid:
             self._cycle.apply(r, z)
 
 
-def _level(problem: Linearisation, dtype: Any, is_finest: bool) -> "_Level | AssembledInverse":
+def _level(problem: Linearisation, dtype: Any, is_finest: bool) -> "_Level | Inverse":
     if problem.space.degree == 1:
-        return AssembledInverse(problem.operator, problem.space, () if is_finest else problem.fixed)
+        return inverse(problem.operator, problem.space, () if is_finest else problem.fixed)
     return _Level(problem, dtype, is_finest)
 
 
@@ -60,8 +60,9 @@ class _Level:
         self._fine, self._coarse, self._is_finest = fine, coarse, is_finest
         self._operator = fine.operator.astype(dtype)
         self._prolongation = fine.space._interpolation_from(coarse.space).astype(dtype)
+        self._restriction = self._prolongation.T._summed_over(coarse.space._sharing)
         self._sampling = None if fine.is_constant else coarse.space._interpolation_from(fine.space)
-        self._b, self._x = (coarse.space.ceed.Vector(coarse.space.size, dtype) for _ in range(2))
+        self._b, self._x = (coarse.space._unset(dtype) for _ in range(2))
         self._smoother = Chebyshev(self._operator)
         self._follow()
         self._below = _level(coarse, dtype, is_finest=False)
@@ -75,14 +76,14 @@ class _Level:
         if self._sampling:
             self._sampling.apply(self._fine.state, self._coarse.state)
         if not self._is_finest:
-            with self._smoother._inverse.array() as inverse:
-                inverse[self._fine.fixed] = 0
+            with self._smoother._inverse.array() as reciprocals:
+                reciprocals[self._fine.fixed] = 0
 
     def apply(self, b: Vector, x: Vector) -> None:
         residual = self._smoother._product
         self._smoother._smooth(b, x, from_zero=True)
         self._operator.apply(x, residual)
-        self._prolongation.T.apply(residual.axpby(1, -1, b), self._b)
+        self._restriction.apply(residual.axpby(1, -1, b), self._b)
         self._below.apply(self._b, self._x)
         self._prolongation.apply_add(self._x, x)
         self._smoother._smooth(b, x, from_zero=False)

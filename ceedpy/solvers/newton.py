@@ -63,7 +63,7 @@ def solve(
         raise CeedError(f"rtol must be at least 0 and below 1, not {rtol}")
     if monitor is not None and not callable(monitor):
         raise CeedError(f"monitor must be a function, not {checks.describe(monitor)}")
-    u = space.ceed.Vector(space.size)
+    u = space._unset()
     if guess is None:
         u.set_value(0)
     else:
@@ -171,12 +171,15 @@ class _Newton:
     def _is_degenerate(self) -> bool:
         """Whether zero is no place to start, as where a conductivity is a power of u, or radiation alone holds u."""
         problem, norm = self.problem, self._residual(self.u).norm()
-        if norm == 0 and not problem.values.any():
+        if norm == 0 and not problem.space._total(problem.values.any()):
             return False
         response = problem.jacobian @ rough(self.u)
-        if not math.isfinite(norm + response.norm()) or np.count_nonzero(np.asarray(response)) < len(response) / 2:
+        responding, unknowns = (
+            problem.space._sums(v).sum() for v in (np.asarray(response) != 0, np.ones(len(response)))
+        )
+        if not math.isfinite(norm + response.norm()) or responding < unknowns / 2:
             return True
-        if len(problem.fixed) or not any("u" in s.integral.integrand.needs for s in problem.form._summands):
+        if problem.is_held or not any("u" in s.integral.integrand.needs for s in problem.form._summands):
             return False
         return (problem.jacobian @ self.free).norm() <= 100 * np.finfo(self.u.dtype).eps * response.norm()
 
@@ -184,7 +187,8 @@ class _Newton:
         """For each component, the mean of its Dirichlet values, or 1 if it has none."""
         problem, count = self.problem, self.problem.space._layout.count
         given = (problem.values[problem.fixed // count == c] for c in range(problem.space.components))
-        self.u.set_array(np.repeat([values.mean() if len(values) else 1.0 for values in given], count))
+        totals = problem.space._total([(values.sum(), len(values)) for values in given])
+        self.u.set_array(np.repeat([total / number if number else 1.0 for total, number in totals], count))
 
     def _impose_conditions(self) -> float:
         """Returns the norm of the residual that the Jacobian at the guess predicts, if it was needed."""
@@ -201,13 +205,12 @@ class _Newton:
 
     def _unbalanced(self, r: Vector) -> Vector | None:
         """The residual's mean, if u cannot change that. A Krylov method would take long to give up."""
-        if len(self.problem.fixed) or any("u" in s.integral.integrand.needs for s in self.problem.form._summands):
+        if self.problem.is_held or any("u" in s.integral.integrand.needs for s in self.problem.form._summands):
             return None
-        response, components = self.problem.jacobian @ rough(r), self.problem.space.components
-        sums = [np.asarray(v).reshape(components, -1).sum(1, dtype=float) for v in (response, r)]
+        response, space = self.problem.jacobian @ rough(r), self.problem.space
+        sums = [space._sums(np.asarray(v)) for v in (response, r, np.ones(len(r)))]
         is_conserved = abs(sums[0]) <= 100 * np.finfo(r.dtype).eps * response.norm()
-        count = len(r) // components
-        return self.problem.space._vector(np.repeat(sums[1] * is_conserved / count, count))
+        return space._vector(np.repeat(sums[1] * is_conserved / sums[2], space._layout.count))
 
     def _search(self, step: Vector, r: Vector) -> tuple[Vector, float]:
         """Move back along `step`, and return the new residual and the share taken.

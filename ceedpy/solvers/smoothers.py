@@ -39,7 +39,9 @@ _ROOT = Entrywise(lambda x: np.sqrt(abs(x)))
 def rough(model: Vector, seed: int = 0) -> Vector:
     """Like `model`, with all frequencies in it, and the same in every run."""
     vector = like(model)
-    vector.set_array(np.random.default_rng(seed).random(len(model), model.dtype) - 0.5)
+    sharing = model._context.sharing
+    values = np.random.default_rng([seed, sharing.comm.rank] if sharing else seed).random(len(model), model.dtype) - 0.5
+    vector.set_array(sharing.combine(values * sharing.owned, np.add) if sharing else values)
     return vector
 
 

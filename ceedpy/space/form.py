@@ -29,7 +29,7 @@ class Form(OperatorBase):
     """A sum of integrals, as an operator on its `space`. Make one with `Space.form`, and add them with `+`."""
 
     def __init__(self, space: "Space", summands: Sequence[Summand]) -> None:
-        super().__init__(space.ceed._context)
+        super().__init__(space._context)
         self._space, self._summands = space, summands
 
     @property

@@ -28,6 +28,7 @@ from .integrand import Integrand
 from .layout import Coordinates, Field, Layout
 from .mapping import PointMap
 from .patches import Patch, Rule, patches
+from .ranks import rim_apart
 
 MOST_POINTS = 64
 """In each direction."""
@@ -131,7 +132,7 @@ def integral(
     found = patches(mesh, *where, needs_cells)
     if rule[1] == GAUSS_LOBATTO and not all((p.cell if p.facets is None else p.cell.base).is_tensor for p in found):
         raise CeedError('quadrature="lobatto" is for lines, quadrilaterals and hexahedra only')
-    return Integral(ceed, integrand, coordinates, fields, found, rule)
+    return Integral(ceed, integrand, coordinates, fields, rim_apart(mesh, found), rule)
 
 
 def chosen_rule(quadrature: Any, degree: int, default: int) -> Rule:

@@ -3,18 +3,20 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..ceed import Ceed
 from ..interface import checks, limits
+from ..interface.context import Context
 from ..interface.errors import CeedError
 from ..interface.operators.base import OperatorBase
 from ..interface.vector import Vector, usable_vector
 from ..mesh.cells import lattice
 from ..mesh.mesh import Mesh
-from . import nodal, transfer
+from . import nodal, ranks, transfer
 from .form import Form, Summand
 from .integral import arguments, chosen_rule, integral
 from .integrand import Integrand
@@ -33,6 +35,7 @@ class Space:
     def __init__(self, ceed: Ceed, mesh: Mesh, degree: int = 1, components: int = 1) -> None:
         self._ceed, self._mesh = checks.instance("ceed", ceed, Ceed), checks.instance("mesh", mesh, Mesh)
         self._layout = self._number(degree, checks.integer("components", components, 1, limits.POINT_VALUES // 8))
+        self._sharing = ranks.halo(mesh, self._layout)
         self._coordinates = self._geometry()
 
     @property
@@ -53,7 +56,7 @@ class Space:
 
     @property
     def size(self) -> int:
-        """The number of unknowns."""
+        """The number of unknowns. On several ranks, that of this rank's, with those that it shares."""
         return self._layout.size
 
     def __repr__(self) -> str:
@@ -98,24 +101,41 @@ class Space:
         integrand = Integrand(f if callable(f) else lambda: constant, offered, {"f0": ()})
         term = integral(self.ceed, self.mesh, integrand, self._coordinates, given, (boundary, region), rule)
         vector = None if u is None else self._function("u", u)
-        return sum(term.value(patch, self._layout, vector) for patch in term.patches)
+        return self._total(sum(term.value(patch, self._layout, vector) for patch in term.patches))
 
     def interpolate(self, g: Any) -> Vector:
         """A constant, one for each component, or a function of `x`, which has shape (dimension, n), at the nodes."""
         return self._vector(nodal.interpolate("the value to interpolate", g, self._nodes(), self.components))
 
     def write(self, path: str | os.PathLike[str], /, **fields: Any) -> None:
-        """Save the mesh and the fields as a VTU file with Lagrange cells."""
-        from .vtu import write
+        """Save the mesh and the fields as a VTU file with Lagrange cells, or as a PVTU file with one for each rank."""
+        from .pvtu import write
 
         write(path, self.mesh, self._layout, {name: self._field(name, value) for name, value in fields.items()})
 
     # For solvers
 
+    @property
+    def _context(self) -> Context:
+        return replace(self.ceed._context, sharing=self._sharing) if self._sharing else self.ceed._context
+
+    def _unset(self, dtype: Any = None) -> Vector:
+        return Vector(self._context if dtype is None else replace(self._context, dtype=np.dtype(dtype)), self.size)
+
+    def _total(self, value: Any) -> Any:
+        """Over the ranks."""
+        return self._sharing.total(value) if self._sharing else value
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """Of each component of a host array, over the whole mesh."""
+        values = np.where(self._sharing.owned, values, 0) if self._sharing else values
+        return self._total(values.reshape(self.components, -1).sum(1, dtype=float))
+
     def _with_degree(self, degree: int) -> "Space":
         """The space of another degree on the same mesh, with the same components."""
         other = copy.copy(self)
         other._layout = self._number(degree, self.components)
+        other._sharing = ranks.halo(self.mesh, other._layout)
         return other
 
     def _interpolation_from(self, other: "Space") -> OperatorBase:
@@ -124,13 +144,15 @@ class Space:
         From a lower degree this is the prolongation, and its transpose restricts residuals. From a higher degree it
         gives the state at which a coarse Jacobian is taken. Both spaces have one mesh and the same components.
         """
-        return transfer.interpolation(self.ceed, self.mesh, other._layout, self._layout)
+        return transfer.interpolation(self.ceed, self.mesh, other._layout, self._layout, self._sharing)
 
     def _dirichlet(self, conditions: Any) -> tuple[np.ndarray, np.ndarray]:
         """The sorted unknowns that a `dirichlet` mapping (or None) fixes, and their values, as host arrays.
 
         Where boundaries meet, the later one wins. A value may be a Vector of this space, but not on another degree.
         """
+        if self._sharing:
+            return ranks.dirichlet(self.mesh, self._layout, conditions, self._sharing)
         return nodal.dirichlet(self.mesh, self._layout, conditions)
 
     def _nodes(self) -> np.ndarray:
@@ -152,7 +174,7 @@ class Space:
         topology = self.mesh._topology
         degree = checks.integer("degree", degree, 1, min(HIGHEST_DEGREE[cell.is_tensor] for cell in topology.cells))
         entries = self.mesh.cell_count * components * max(len(lattice(cell, degree)) for cell in topology.cells)
-        checks.integer("the number of cells times the unknowns of each", entries, 1, MOST_ENTRIES)
+        checks.integer("the number of cells times the unknowns of each", entries, 0, MOST_ENTRIES)
         return Layout(degree, *topology.number_nodes(degree), components)
 
     def _geometry(self) -> Coordinates:
@@ -163,7 +185,7 @@ class Space:
         return Coordinates(layout, x, self._vector((points - centre).T) if abs(centre).max() > 4 * reach else x)
 
     def _vector(self, values: np.ndarray) -> Vector:
-        vector = self.ceed.Vector(values.size)
+        vector = Vector(self._context, values.size)
         vector.set_array(values)
         return vector
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..ceed import Ceed
 from ..interface.constants import BASIS_NONE, EVAL_INTERP, EVAL_NONE, GAUSS_LOBATTO, VECTOR_ACTIVE
 from ..interface.operators.base import OperatorBase
+from ..interface.sharing import Sharing
 from ..mesh import elements
 from ..mesh.mesh import Mesh
 from .layout import Layout
@@ -17,10 +18,13 @@ def _share(value: Any, share: Any) -> Any:
     return share * value
 
 
-def interpolation(ceed: Ceed, mesh: Mesh, source: Layout, target: Layout) -> OperatorBase:
+def interpolation(ceed: Ceed, mesh: Mesh, source: Layout, target: Layout, sharing: Sharing | None) -> OperatorBase:
     """Each cell evaluates the source at the target's nodes. The cells round a node agree, and each adds its share."""
     shares = ceed.Vector(target.count)
-    shares.set_array(1 / sum(np.bincount(table.ravel(), minlength=target.count) for table in target.tables))
+    cells = np.sum([np.bincount(table.ravel(), minlength=target.count) for table in target.tables], 0)
+    if sharing:
+        cells = sharing.combine(np.tile(cells, target.components), np.add)[: target.count]
+    shares.set_array(1 / cells)
     whole = ceed.CompositeOperator()
     for patch in patches(mesh):
         if patch.cell.is_tensor:
@@ -37,4 +41,4 @@ def interpolation(ceed: Ceed, mesh: Mesh, source: Layout, target: Layout) -> Ope
         operator.set_field("share", patch.restriction(ceed, target.with_components(1)), BASIS_NONE, shares)
         operator.set_field("target", patch.restriction(ceed, target), BASIS_NONE, VECTOR_ACTIVE)
         whole.add_sub(operator)
-    return whole
+    return whole._summed_over(sharing)

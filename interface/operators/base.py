@@ -13,6 +13,7 @@ from ..constants import MEM_DEVICE, MEM_HOST, REQUEST_IMMEDIATE, VECTOR_NONE
 from ..context import Context
 from ..errors import CeedError
 from ..restriction import Restriction
+from ..sharing import Sharing
 from ..vector import Vector, usable_vector
 from . import linear
 from .assembly import Assembly, pointwise_matrix
@@ -189,7 +190,7 @@ class OperatorBase:
         program, context = self._program(), replace(self._context, dtype=checks.precision(dtype))
         if context.dtype == self.dtype:
             return self
-        terms = in_precision(program.terms, self._context, context)
+        terms = in_precision(program.terms, self._context.local, context.local)
         return DerivedOperator(context, with_shape(context, terms, program.rows, program.columns))
 
     def get_flops_estimate(self, c_qfunction_flops: int | None = None) -> int:
@@ -210,7 +211,8 @@ class OperatorBase:
         dropped = np.zeros(program.rows, bool)
         dropped[chosen] = True
         terms = [term.without(dropped) for term in program.terms]
-        return ConstrainedOperator(self._context, [*terms, identity_on(self._context, dropped)])
+        ours = dropped & self._context.sharing.owned if self._context.sharing else dropped
+        return ConstrainedOperator(self._context, [*terms, identity_on(self._context.local, ours)])
 
     def multigrid_create(self, p_mult_fine: Vector, rstr_coarse: Any, basis_coarse: Any) -> list[Any]:
         """The coarse operator, the prolongation and the restriction. The two bases share their quadrature points."""
@@ -282,6 +284,12 @@ class OperatorBase:
 
     def _derived(self, terms: Sequence[Term]) -> "OperatorBase":
         return DerivedOperator(self._context, terms)
+
+    def _summed_over(self, sharing: Sharing | None) -> "OperatorBase":
+        """With a result that the processes share in that way."""
+        if sharing is self._context.sharing:
+            return self
+        return DerivedOperator(replace(self._context, sharing=sharing), self._program().terms)
 
     def _check_changeable(self) -> None:
         if self._ready is not None:

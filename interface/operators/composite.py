@@ -24,6 +24,8 @@ class CompositeOperator(OperatorBase):
         self._context.check_same_backend(subop._title, subop._context)
         if subop.dtype != self.dtype:
             raise CeedError(f"{subop._title} computes in {subop.dtype}, but the composite in {self.dtype}")
+        if subop._context.sharing is not self._context.sharing:
+            raise CeedError("on several ranks, only operators of one Space can be added, and only with +")
         if self._is_within(subop):
             raise CeedError("a composite operator cannot be a part of itself")
         self._parts.append(subop)

@@ -108,6 +108,8 @@ def with_shape(context: Context, terms: Sequence[Term], rows: int | None, column
     if (reads or columns is None) and (writes or rows is None):
         return list(terms)
 
+    context = context.local
+
     def nothing(length: int) -> Binding:
         return Binding("nothing", 1, IndexMap(0, 1, 1, length, np.zeros((1, 0, 1), index_dtype(length))))
 

@@ -1,12 +1,14 @@
 """An operator's terms, with all that can be worked out before the active vectors are known."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from ..action import Binding, Named, check_access
 from ..constants import VECTOR_ACTIVE, VECTOR_NONE
 from ..context import Context
 from ..errors import CeedError
+from ..sharing import Sharing
 from ..vector import Vector, usable_vector
 from .dependent import Dependent
 from .term import Slot, Term
@@ -42,12 +44,36 @@ class Program:
         check_access(self._passive_inputs + reads, self._passive_outputs + writes)
         for term in self.terms:
             term.action.prepare()
+        if self.context.sharing and self.rows is not None:
+            self._run_shared(self.context.sharing, u, v, add)
+            return
         for term, adds in zip(self.terms, self._adds):
             inputs: list[Any] = [u if slot is VECTOR_ACTIVE else slot for slot in term.inputs]
             outputs: list[Any] = [v if slot is VECTOR_ACTIVE else slot for slot in term.outputs]
             term.action.run(inputs, outputs, [True] * len(adds) if add else adds)
         if self.rows is None and not add and v is not VECTOR_NONE and not self._uses(v):
             v.set_value(0)
+
+    def _run_shared(self, sharing: Sharing, u: Any, v: Vector, add: bool) -> None:
+        """The shared entries travel while the terms that do not write them run."""
+        result, (rim, interior) = Vector(self.context, len(v)) if add else v, self._rim_and_interior
+        for number, term in enumerate([*rim, *interior]):
+            inputs: list[Any] = [u if slot is VECTOR_ACTIVE else slot for slot in term.inputs]
+            term.action.run(inputs, [result], [number > 0])
+            if number == max(len(rim) - 1, 0):
+                sharing.start_sum(result)
+        sharing.finish_sum(result)
+        if add and v._storage.is_set:
+            v.axpy(1, result)
+        elif add:
+            v.copy_from(result)
+
+    @cached_property
+    def _rim_and_interior(self) -> tuple[list[Term], list[Term]]:
+        assert self.context.sharing
+        if self._passive_outputs:
+            raise CeedError("on several ranks, an operator cannot have a passive output")
+        return self.context.sharing.split(self.terms)
 
     def check_passive(self, v: Vector) -> None:
         """Raise now whatever would stop a run that leads to a change of `v`."""

@@ -1,0 +1,116 @@
+"""Operators and Vectors as PETSc's, on one rank or on several."""
+
+from typing import Any
+
+import numpy as np
+
+from ..interface import checks
+from ..interface.context import Context
+from ..interface.errors import CeedError
+from ..interface.operators.base import OperatorBase
+from ..interface.vector import Vector
+
+__all__ = ["aij", "from_vec", "shell", "to_vec"]
+
+
+def _petsc() -> Any:
+    try:
+        from petsc4py import PETSc
+    except ImportError as error:
+        raise CeedError(f"PETSc's matrices need petsc4py, which conda-forge has ({error})") from error
+    if PETSc.ScalarType is not np.float64:
+        raise CeedError(f"PETSc must be built for float64, not for {np.dtype(PETSc.ScalarType)}")
+    return PETSc
+
+
+class _Numbering:
+    """A Vec has only the entries that its rank owns, with a node's components together. On one rank it has a
+    Vector's own order."""
+
+    def __init__(self, context: Context, length: int) -> None:
+        self.context, self.length, self.sharing = context, length, context.sharing
+        self.comm, self.block, self.size = _petsc().COMM_SELF, 1, length
+        if self.sharing:
+            self.comm, self.block = self.sharing.comm, self.sharing.components
+            self.owned = np.flatnonzero(self.sharing.owned).reshape(self.block, -1).T.ravel()
+            self.size = len(self.owned)
+
+    def ours(self, values: np.ndarray) -> np.ndarray:
+        return values[self.owned] if self.sharing else values
+
+    def vec(self, values: np.ndarray) -> Any:
+        array = np.array(self.ours(values), np.float64)
+        return _petsc().Vec().createWithArray(array, (self.size, None), self.block, self.comm)
+
+    def spread(self, array: np.ndarray) -> np.ndarray:
+        if not self.sharing:
+            return array
+        values = np.zeros(self.length)
+        values[self.owned] = array
+        return self.sharing.combine(values, np.add)
+
+
+def to_vec(vector: Vector) -> Any:
+    """A new Vec with these values."""
+    return _Numbering(checks.instance("vector", vector, Vector)._context, len(vector)).vec(np.asarray(vector))
+
+
+def from_vec(vec: Any, vector: Vector) -> None:
+    """Overwrite `vector` with a Vec's values."""
+    numbering = _Numbering(checks.instance("vector", vector, Vector)._context, len(vector))
+    if checks.instance("vec", vec, _petsc().Vec).local_size != numbering.size:
+        raise CeedError(f"the Vec has {vec.local_size} entries on this rank, but the Vector owns {numbering.size}")
+    vector.set_array(numbering.spread(vec.array_r))
+
+
+def shell(A: OperatorBase) -> Any:
+    """A matrix-free Mat with the operator's action, transpose and diagonal."""
+    rows, columns = _numberings(A)
+    sizes = (rows.size, None), (columns.size, None)
+    return _petsc().Mat().createPython(sizes, _Shell(A, rows, columns), rows.comm).setUp()
+
+
+def aij(A: OperatorBase) -> Any:
+    """A new Mat with the entries of a linear operator."""
+    rows, columns = _numberings(A)
+    PETSc, entries = _petsc(), A.assemble().tocoo()
+    places = entries.row, entries.col
+    if rows.sharing:
+        numbers = rows.sharing.numbers()
+        # The whole diagonal is there, even where it is zero, since preconditioners look it up.
+        places = tuple(numbers[np.append(indices, rows.owned)] for indices in places)  # type: ignore[assignment]
+    matrix = PETSc.Mat().create(rows.comm)
+    matrix.setSizes(((rows.size, None), (columns.size, None)), rows.block)
+    matrix.setType("aij")
+    matrix.setPreallocationCOO(*(np.array(indices, PETSc.IntType) for indices in places))
+    matrix.setValuesCOO(np.pad(entries.data.astype(np.float64), (0, len(places[0]) - entries.nnz)))
+    return matrix
+
+
+def _numberings(A: OperatorBase) -> list[_Numbering]:
+    return [_Numbering(A._context, length) for length in checks.instance("A", A, OperatorBase).shape]
+
+
+class _Shell:
+    def __init__(self, A: OperatorBase, rows: _Numbering, columns: _Numbering) -> None:
+        self._operator, self._rows, self._columns = A, rows, columns
+
+    def mult(self, _: Any, x: Any, y: Any) -> None:
+        _apply(self._operator, self._columns, x, self._rows, y)
+
+    def multTranspose(self, _: Any, x: Any, y: Any) -> None:
+        _apply(self._operator.T, self._rows, x, self._columns, y)
+
+    def getDiagonal(self, _: Any, d: Any) -> None:
+        d.array_w[:] = self._rows.ours(np.asarray(self._operator.diagonal()))
+
+
+def _apply(A: OperatorBase, source: _Numbering, x: Any, target: _Numbering, y: Any) -> None:
+    memory = A._context.backend.memory
+    if source.sharing or not memory.on_host or A.dtype != np.float64:
+        y.array_w[:] = target.ours(A @ source.spread(x.array_r))
+        return
+    u, v = Vector(A._context, source.length), Vector(A._context, target.length)
+    u._storage.own_buffer(memory.view("x", x.array_r, A.dtype))
+    v._storage.borrow_host(y.array_w)
+    A.apply(u, v)

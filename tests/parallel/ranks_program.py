@@ -1,0 +1,143 @@
+"""What each rank runs: `mpiexec -n N python ranks_program.py TASK FOLDER [RESOURCE]`. Rank 0 prints one JSON object."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from mpi4py import MPI
+
+import ceedpy
+from ceedpy.solvers import Jacobi, cg
+
+comm = MPI.COMM_WORLD
+task, folder, resource = [*sys.argv[1:], "/cpu/ref"][:3]
+ceed, folder = ceedpy.Ceed(resource), Path(folder)
+
+
+def bend(x):
+    return x + 0.05 * np.sin(3 * x[::-1])
+
+
+def heat(u, du, x):
+    return -np.sin(x[0]), (1 + u**2) * du
+
+
+def everywhere(V, u):
+    """Each node's place and values, from all ranks. Copies that differ in any bit would show as extra rows."""
+    rows = np.vstack([V._nodes().round(8) + 0.0, np.asarray(u).reshape(V.components, -1)]).T
+    return np.unique(np.vstack(comm.allgather(rows if V.mesh.cell_count else rows[:0])), axis=0).tolist()
+
+
+def solved(mesh, degree, f, dirichlet, components=1, flux=None, **options):
+    V, steps = ceedpy.Space(ceed, mesh, degree, components), []
+    F = V.form(f) + V.form(lambda u: (u - 1, 0), boundary=flux) if flux else V.form(f)
+    u = ceedpy.solve(F, dirichlet, rtol=1e-12, monitor=steps.append, **options)
+    integrals = [V.integrate(1.0, boundary="all"), V.integrate(lambda u: np.sum(u * u), u), u.norm(ceedpy.NORM_MAX)]
+    return {"u": everywhere(V, u), "iterations": [step.iterations for step in steps], "integrals": integrals}
+
+
+def box():
+    mesh, walls = ceedpy.Mesh.box((3, 2, 2), comm=comm).transform(bend, 2), {"left": 0.0, "top": lambda x: x[0]}
+    return solved(mesh, 3, lambda du: (-1, du), walls, preconditioner="none")
+
+
+def solutions():
+    curved = ceedpy.Mesh.read(Path(__file__).parents[2] / "examples" / "ellipse.msh", comm=comm)
+    plate = ceedpy.Mesh.read(Path(__file__).parents[1] / "level2" / "data" / "plate-4.1.msh", comm=comm)
+    tetrahedra, pair = ceedpy.Mesh.box((2, 2, 1), "tetrahedron", comm=comm), ceedpy.Mesh.box((2, 1), comm=comm)
+    floor = {"bottom": [0.0, None, 0.1], "left": 0.0}
+    results = {
+        "box": box(),
+        "curved": solved(curved, 2, lambda du: (-1, du), {"all": 0.0}),
+        "plate": solved(plate, 3, lambda u, du, x: (u - x[0], du), None, preconditioner="jacobi"),
+        "vector": solved(tetrahedra, 3, lambda du, x: (x, du), floor, 3, preconditioner="jacobi"),
+        "idle ranks": solved(pair, 4, heat, {"left": 0.5}, flux="right"),
+        "floating": solved(pair, 2, lambda du, x: (x[0] - 0.5, du), None, preconditioner="none"),
+    }
+    V = ceedpy.Space(ceed, pair, 2)
+    V.write(folder / "pair.pvtu", height=V.interpolate(lambda x: x[1]))
+    return results
+
+
+def bad_input():
+    """Each of these raises on every rank, so the job goes on."""
+    V, messages = ceedpy.Space(ceed, ceedpy.Mesh.box((4, 2), comm=comm)), []
+    plain = ceed.Vector(V.size)
+    plain.set_value(1)
+    for call in (
+        lambda: ceedpy.Mesh.read(folder / "absent.msh", comm=comm),
+        lambda: ceedpy.Mesh.box((4, 4), periodic=True, comm=comm),
+        lambda: ceedpy.Mesh.box((4, 4), comm="world"),
+        V.mesh.refine,
+        lambda: cg(V.form(lambda u: (u, 0)), plain),
+    ):
+        try:
+            call()
+        except ceedpy.CeedError as error:
+            messages.append(comm.allgather(str(error))[-1])
+    return messages
+
+
+def failure():
+    V = ceedpy.Space(ceed, ceedpy.Mesh.box((4, 2), comm=comm))
+    u = V.interpolate(lambda x: np.where(x[0] > 0.9, np.nan, 1))  # only the last rank has such nodes
+    return V.integrate(lambda u: u, u)
+
+
+def with_petsc():
+    from petsc4py import PETSc
+
+    from ceedpy.parallel import petsc
+
+    V = ceedpy.Space(ceed, ceedpy.Mesh.box((4, 3), comm=comm).transform(bend), 2, 2)
+    A, M = V.form(lambda u, du: (u + du[::-1, 0], du)), V.form(lambda u: (u, 0))
+    x, y, errors = V.interpolate(lambda x: np.sin(3 * x)), V.interpolate(0.0), {}
+    for name, matrix in ("shell", petsc.shell(A)), ("aij", petsc.aij(A)):
+        vec, result = petsc.to_vec(x), matrix.createVecLeft()
+        matrix.multTranspose(vec, result)
+        for what, found, expected in (
+            ("action", matrix @ vec, A @ x),
+            ("transpose", result, A.T @ x),
+            ("diagonal", matrix.getDiagonal(), A.diagonal()),
+        ):
+            petsc.from_vec(found, y)
+            errors[f"{name} {what}"] = y.axpy(-1, expected).norm() / expected.norm()
+
+    ksp, b = PETSc.KSP().create(vec.comm), M @ x
+    ksp.setOperators(petsc.shell(M))
+    ksp.getPC().setType("jacobi")
+    ksp.setTolerances(1e-13)
+    ksp.solve(petsc.to_vec(b), result)
+    petsc.from_vec(result, y)
+    errors["ksp"] = y.axpy(-1, cg(M, b, preconditioner=Jacobi(M), rtol=1e-13)[0]).norm()
+
+    F, u = V.form(lambda u, du, x: (u + u**3 - x, du)), V.interpolate(0.0)
+
+    def residual(snes, vec, r):
+        petsc.from_vec(vec, u)
+        petsc.to_vec(F @ u).copy(r)
+
+    snes, result = PETSc.SNES().create(vec.comm), petsc.to_vec(u)
+    snes.setFunction(residual, result.duplicate())
+    snes.setJacobian(lambda snes, vec, J, P: petsc.from_vec(vec, u), petsc.shell(F.jacobian(u)))
+    snes.getKSP().getPC().setType("jacobi")
+    snes.setTolerances(rtol=1e-13, stol=0)
+    snes.solve(None, result)
+    petsc.from_vec(result, u)
+    errors["snes"] = u.axpy(-1, ceedpy.solve(F, rtol=1e-13)).norm()
+
+    fine, iterations = ceedpy.Mesh.box((48, 48), comm=comm), []
+    for components, f, walls, exact in (
+        (1, lambda du: (-2, du), {"left": 0.0, "right": 0.0}, lambda x: x[0] - x[0] ** 2),
+        (2, lambda du: (0, du + du.T), {"all": lambda x: x}, lambda x: x),
+    ):
+        W = ceedpy.Space(ceed, fine, 2, components)
+        w = ceedpy.solve(W.form(f), walls, rtol=1e-12, monitor=lambda step: iterations.append(step.iterations))
+        errors[f"multigrid {components}"] = w.axpy(-1, W.interpolate(exact)).norm(ceedpy.NORM_MAX)
+    return {"errors": errors, "iterations": iterations}
+
+
+answer = globals()[task]()
+if comm.rank == 0:
+    print(json.dumps(answer))

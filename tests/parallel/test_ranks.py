@@ -1,0 +1,129 @@
+"""Several ranks, under a real mpiexec on this machine.
+
+PETSc's tests use the conda environment that CEEDPY_PETSC_PREFIX names, or else this one if it has petsc4py.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+
+import meshio
+import numpy as np
+import pytest
+from conftest import skip_unless_required
+
+from ceedpy.backends.runtimes.gpu_api import Gpu
+from ceedpy.backends.runtimes.processor import default_threads
+
+ROOT, PROGRAM = Path(__file__).parents[2], Path(__file__).with_name("ranks_program.py")
+SECONDS = 120
+
+
+def mpiexec(ranks, *arguments, prefix=None, check=True):
+    python, paths = sys.executable, [ROOT]
+    if prefix:  # its own MPI and PETSc come first, and everything else from here
+        python = Path(prefix, "bin", "python")
+        paths += [*Path(prefix).glob("lib/python3.*/site-packages"), sysconfig.get_path("purelib")]
+    launcher = shutil.which("mpiexec", path=f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}")
+    if not (launcher and find_spec("mpi4py") and find_spec("pymetis")):
+        skip_unless_required("mpiexec, mpi4py or pymetis is missing: pip install '.[mpi]'", "mpi")
+    paths += filter(None, [os.environ.get("PYTHONPATH")])
+    settings = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "OPENBLAS_NUM_THREADS": "1"}
+    settings |= {"MPIEXEC_TIMEOUT": str(SECONDS), "UCX_TLS": "self,sm", "FI_PROVIDER": "shm"}
+    command = [launcher, "-n", str(ranks), python, *arguments]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, timeout=SECONDS + 10)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def task(ranks, *arguments, **options):
+    return json.loads(mpiexec(ranks, PROGRAM, *arguments, **options).stdout)
+
+
+def assert_agree(found, expected, name):
+    np.testing.assert_allclose(found["u"], expected["u"], rtol=0, atol=1e-10, err_msg=name)
+    np.testing.assert_allclose(found["integrals"], expected["integrals"], rtol=0, atol=1e-10, err_msg=name)
+    np.testing.assert_allclose(found["iterations"], expected["iterations"], rtol=0, atol=2, err_msg=name)
+
+
+@pytest.mark.slow
+def test_one_to_four_ranks_agree(tmp_path):
+    alone = task(1, "solutions", tmp_path)
+    for ranks in 2, 3, 4:
+        for name, result in task(ranks, "solutions", tmp_path).items():
+            assert_agree(result, alone[name], f"{name} on {ranks} ranks")
+        sources = [piece.get("Source") for piece in ElementTree.parse(tmp_path / "pair.pvtu").iter("Piece")]
+        assert len(sources) == 2
+        for piece in (meshio.read(tmp_path / source) for source in sources):
+            np.testing.assert_allclose(piece.point_data["height"], piece.points[:, 1], atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "resource", ["/cpu/self", "/gpu/cuda", pytest.param("/cpu/opencl", marks=pytest.mark.slow)], indirect=True
+)
+def test_two_ranks_on_a_backend(resource, tmp_path):
+    assert_agree(task(2, "box", tmp_path, resource), task(1, "box", tmp_path), resource)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "mesh", [["--dofs", "500"], ["--mesh", ROOT / "examples" / "ellipse.msh"]], ids=["cube", "file"]
+)
+def test_bp_prints_once(mesh):
+    command = "-m", "ceedpy", "bp", "--resource", "/cpu/ref", "--problem", "3", "--degree", "2", "--json", *mesh
+    one, two = (json.loads(mpiexec(ranks, *command).stdout) for ranks in (1, 2))
+    assert (one["ranks"], two["ranks"], two["dofs"], two["converged"]) == (1, 2, one["dofs"], True)
+    assert abs(one["iterations"] - two["iterations"]) <= 2 and abs(one["error"] - two["error"]) < 1e-10
+
+
+def test_bad_input_raises_on_every_rank(tmp_path):
+    messages = task(2, "bad_input", tmp_path)
+    for message, words in zip(messages, ["absent.msh", "periodic", "communicator", "refined", "a Space"], strict=True):
+        assert words in message
+
+
+def test_an_error_on_one_rank_ends_the_job(tmp_path):
+    done = mpiexec(2, PROGRAM, "failure", tmp_path, check=False)
+    assert done.returncode != 0 and done.stderr.count("is not finite at x") == 1
+    assert "timed out" not in (done.stdout + done.stderr).lower() and "Abort" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_petsc(ranks, tmp_path):
+    if not (prefix := os.environ.get("CEEDPY_PETSC_PREFIX")) and not find_spec("petsc4py"):
+        skip_unless_required("there is no petsc4py, here or under CEEDPY_PETSC_PREFIX", "petsc")
+    done = mpiexec(ranks, PROGRAM, "with_petsc", tmp_path, prefix=prefix)
+    result = json.loads(done.stdout)
+    assert "without petsc4py" not in done.stderr
+    assert max(result["errors"].values()) < 1e-10 and max(result["iterations"]) <= 20, result
+
+
+def test_one_process_loads_no_mpi():
+    program = """
+import sys, ceedpy, ceedpy.cli, ceedpy.parallel.petsc
+V = ceedpy.Space(ceedpy.Ceed("/cpu/ref"), ceedpy.Mesh.box((2, 2)), 2)
+ceedpy.solve(V.form(lambda du: (1, du)), {"all": 0.0})
+assert not {"mpi4py", "petsc4py", "pymetis"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, check=True)
+
+
+def test_ranks_share_the_cores_and_the_devices(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    alone = default_threads()
+    for name, value in (
+        ("PMI_SIZE", 2 * os.cpu_count()),
+        ("MPI_LOCALNRANKS", 2 * os.cpu_count()),
+        ("MPI_LOCALRANKID", 5),
+    ):
+        monkeypatch.setenv(name, str(value))
+    assert default_threads() == 1 <= alone
+    choices = [Gpu.choose_device(None, asked, current, 4) for asked, current in [(None, 0), (None, 2), (3, 0)]]
+    assert choices == [1, 2, 3]
