@@ -48,12 +48,13 @@ def launched() -> Any:
 
 def end_all(status: int) -> None:
     """If other ranks may be waiting for this one, stop them and it."""
-    if _abort_on_errors.cache_info().currsize and not mpi().Is_finalized():
+    MPI = sys.modules.get("mpi4py.MPI")
+    if MPI and _abort_on_errors.cache_info().currsize and MPI.Is_initialized() and not MPI.Is_finalized():
         for stream in sys.stdout, sys.stderr:
             with contextlib.suppress(OSError, ValueError):
                 stream.flush()
         time.sleep(_SECONDS_TO_DELIVER)
-        mpi().COMM_WORLD.Abort(status)
+        MPI.COMM_WORLD.Abort(status)
 
 
 @cache
@@ -72,3 +73,7 @@ def _abort_on_errors() -> None:
             end_all(1)
 
     sys.excepthook = report_and_abort
+
+
+if launcher.ranks() > 1:  # a rank may fail before it has made a mesh, as when it finds no GPU
+    _abort_on_errors()

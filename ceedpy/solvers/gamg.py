@@ -29,7 +29,7 @@ class GamgInverse:
         if not np.isfinite(matrix.norm(PETSc.NormType.FROBENIUS)):
             raise NotFiniteError("the operator's matrix has entries that are not finite")
         diagonal = matrix.getDiagonal()
-        rounding = 100 * np.finfo(dtype).eps * diagonal
+        rounding = diagonal * float(100 * np.finfo(dtype).eps)
         self._null = [mode for mode in self._modes if (matrix @ mode).norm() <= (rounding * mode).norm()]
         diagonal.array_w[:] = (1 + SHIFT[dtype.name]) * diagonal.array_r + (diagonal.array_r == 0)
         matrix.setDiagonal(diagonal)

@@ -42,6 +42,11 @@ def box():
     return solved(mesh, 3, lambda du: (-1, du), walls, preconditioner="none")
 
 
+def product():
+    V = ceedpy.Space(ceed, ceedpy.Mesh.box((4, 2), comm=comm), 2, 2)
+    return everywhere(V, V.form(lambda u: (u, 0), geometry="recomputed") @ V.interpolate(bend))
+
+
 def solutions():
     curved = ceedpy.Mesh.read(Path(__file__).parents[2] / "examples" / "ellipse.msh", comm=comm)
     plate = ceedpy.Mesh.read(Path(__file__).parents[1] / "level2" / "data" / "plate-4.1.msh", comm=comm)
@@ -83,6 +88,11 @@ def failure():
     V = ceedpy.Space(ceed, ceedpy.Mesh.box((4, 2), comm=comm))
     u = V.interpolate(lambda x: np.where(x[0] > 0.9, np.nan, 1))  # only the last rank has such nodes
     return V.integrate(lambda u: u, u)
+
+
+def early_failure():
+    ceedpy.Ceed("/cpu/ref" if comm.rank == 0 else "/cpu/absent")
+    return box()
 
 
 def with_petsc():
@@ -131,7 +141,7 @@ def with_petsc():
     for components, f, walls, exact in (
         (1, lambda du: (-2, du), {"left": 0.0, "right": 0.0}, lambda x: x[0] - x[0] ** 2),
         (2, lambda du: (0, du + du.T), {"all": lambda x: x}, lambda x: x),
-    ):
+    )[: 2 * (comm.size > 1)]:  # one rank does not use GAMG
         W = ceedpy.Space(ceed, fine, 2, components)
         w = ceedpy.solve(W.form(f), walls, rtol=1e-12, monitor=lambda step: iterations.append(step.iterations))
         errors[f"multigrid {components}"] = w.axpy(-1, W.interpolate(exact)).norm(ceedpy.NORM_MAX)

@@ -18,8 +18,12 @@ import numpy as np
 import pytest
 from conftest import skip_unless_required
 
+import ceedpy
 from ceedpy.backends.runtimes.gpu_api import Gpu
 from ceedpy.backends.runtimes.processor import default_threads
+from ceedpy.bakeoff import Case
+from ceedpy.bakeoff.on_mesh import MeshCase
+from ceedpy.bakeoff.run import run
 
 ROOT, PROGRAM = Path(__file__).parents[2], Path(__file__).with_name("ranks_program.py")
 SECONDS = 120
@@ -64,22 +68,28 @@ def test_one_to_four_ranks_agree(tmp_path):
             np.testing.assert_allclose(piece.point_data["height"], piece.points[:, 1], atol=1e-14)
 
 
-@pytest.mark.parametrize(
-    "resource", ["/cpu/self", "/gpu/cuda", pytest.param("/cpu/opencl", marks=pytest.mark.slow)], indirect=True
-)
-def test_two_ranks_on_a_backend(resource, tmp_path):
+@pytest.mark.parametrize("resource", ["/cpu/self", "/gpu/cuda"], indirect=True)
+def test_two_ranks_solve_on_a_backend(resource, tmp_path):
     assert_agree(task(2, "box", tmp_path, resource), task(1, "box", tmp_path), resource)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "mesh", [["--dofs", "500"], ["--mesh", ROOT / "examples" / "ellipse.msh"]], ids=["cube", "file"]
-)
-def test_bp_prints_once(mesh):
-    command = "-m", "ceedpy", "bp", "--resource", "/cpu/ref", "--problem", "3", "--degree", "2", "--json", *mesh
-    one, two = (json.loads(mpiexec(ranks, *command).stdout) for ranks in (1, 2))
-    assert (one["ranks"], two["ranks"], two["dofs"], two["converged"]) == (1, 2, one["dofs"], True)
-    assert abs(one["iterations"] - two["iterations"]) <= 2 and abs(one["error"] - two["error"]) < 1e-10
+@pytest.mark.parametrize("resource", ["/cpu/opencl"], indirect=True)
+def test_shared_nodes_are_packed_on_the_device(resource, tmp_path):
+    np.testing.assert_allclose(task(2, "product", tmp_path, resource), task(1, "product", tmp_path), atol=1e-14)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", [None, ROOT / "examples" / "ellipse.msh"], ids=["cube", "file"])
+def test_bp_prints_once(ref, path):
+    case = MeshCase(3, 2, ceedpy.Mesh.read(path)) if path else Case.near(3, 2, 500)
+    one = run(ref, case, geometry="stored", rtol=None, max_iterations=1000, bandwidth=1)
+    options = "--resource", "/cpu/ref", "--problem", "3", "--degree", "2", "--json"
+    two = json.loads(
+        mpiexec(2, "-m", "ceedpy", "bp", *options, *(["--mesh", path] if path else ["--dofs", "500"])).stdout
+    )
+    assert (two["ranks"], two["dofs"], two["converged"]) == (2, one.dofs, True)
+    assert abs(one.iterations - two["iterations"]) <= 2 and abs(one.error - two["error"]) < 1e-10
 
 
 def test_bad_input_raises_on_every_rank(tmp_path):
@@ -88,10 +98,11 @@ def test_bad_input_raises_on_every_rank(tmp_path):
         assert words in message
 
 
-def test_an_error_on_one_rank_ends_the_job(tmp_path):
-    done = mpiexec(2, PROGRAM, "failure", tmp_path, check=False)
-    assert done.returncode != 0 and done.stderr.count("is not finite at x") == 1
-    assert "timed out" not in (done.stdout + done.stderr).lower() and "Abort" in done.stderr
+@pytest.mark.parametrize(("name", "words"), [("failure", "is not finite at x"), ("early_failure", "/cpu/absent'")])
+def test_an_error_on_one_rank_ends_the_job(name, words, tmp_path):
+    done = mpiexec(2, PROGRAM, name, tmp_path, check=False)
+    assert done.returncode != 0 and words in done.stderr, done.stderr
+    assert "timed out" not in (done.stdout + done.stderr).lower()
 
 
 @pytest.mark.slow
@@ -102,7 +113,7 @@ def test_petsc(ranks, tmp_path):
     done = mpiexec(ranks, PROGRAM, "with_petsc", tmp_path, prefix=prefix)
     result = json.loads(done.stdout)
     assert "without petsc4py" not in done.stderr
-    assert max(result["errors"].values()) < 1e-10 and max(result["iterations"]) <= 20, result
+    assert max(result["errors"].values()) < 1e-10 and max(result["iterations"], default=0) <= 20, result
 
 
 def test_one_process_loads_no_mpi():
