@@ -20,7 +20,10 @@ build_occa() (
 )
 
 export OCCA_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/ceedpy-ci/occa-1.0.8"
-[ -f "$OCCA_DIR/lib/libocca.so" ] || build_occa "$OCCA_DIR"
+if [ ! -f "$OCCA_DIR/lib/libocca.so" ] || [ ! -x "$OCCA_DIR/bin/occa" ]; then
+    rm -rf "$OCCA_DIR"
+    build_occa "$OCCA_DIR"
+fi
 export CEEDPY_REQUIRE="${CEEDPY_REQUIRE:+$CEEDPY_REQUIRE,}/cpu/occa/serial,/cpu/occa/openmp"
 export OMP_WAIT_POLICY=passive  # idle threads that spin would starve the other test processes
 
