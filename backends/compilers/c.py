@@ -43,7 +43,7 @@ class CCompiler:
         self.target = Target(f"{platform.machine()}-simd{8 * width}-{_digest(self.extensions)[:8]}", "lanes", width)
         self.dialect: Dialect = C()
         if width == 64:  # tuned for a Xeon, gcc 13 takes ten times as long over a kernel
-            self._command = [*self._command, "-mtune=generic"]
+            self._command += ("-mtune=generic",)
         # The macros spell out all that "native" stands for, the tuning too.
         self.identity = f"{shlex.join(self._command)} {macros.get('__VERSION__')} {_digest(sorted(macros.items()))}"
 
