@@ -28,7 +28,7 @@ class Sharing(Protocol):
     def largest(self, value: float) -> float: ...
 
     def combine(self, values: np.ndarray, operation: Any) -> np.ndarray:
-        """A host array with a binary function, such as `np.add`, taken over the copies of each entry."""
+        """A host array with `np.add`, `np.maximum` or `np.fmax` taken over the copies of each entry."""
 
     def numbers(self) -> np.ndarray:
         """Each entry's number among all: owner by owner, with a node's components together. -1 if it has no owner."""

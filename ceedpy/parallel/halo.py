@@ -29,7 +29,11 @@ class Halo:
             self._is_shared[shared] = True
             self.owned[shared] &= rank > comm.rank
         self._shared = np.flatnonzero(self._is_shared)
-        self._places = {rank: np.searchsorted(self._shared, shared) for rank, shared in entries.items()}
+        # Each holder's part of the shared entries, this rank's too, lies in one span of one array.
+        entries = dict(sorted((entries | {comm.rank: self._shared}).items()))
+        self._places = np.searchsorted(self._shared, np.concatenate(list(entries.values())))
+        ends = np.cumsum([len(shared) for shared in entries.values()]).tolist()
+        self._spans = {rank: slice(end - len(entries[rank]), end) for rank, end in zip(entries, ends)}
         self._weights: dict[np.dtype, Vector] = {}
         self._packers: dict[np.dtype, _Packer] = {}
         self._pending: Any = None
@@ -85,24 +89,22 @@ class Halo:
             self._packers[v.dtype].replace(v, self._receive(self._pending, np.add))
 
     def _send(self, ours: np.ndarray) -> Any:
-        sent = {rank: ours[places] for rank, places in self._places.items()}
-        received = {rank: np.empty_like(part) for rank, part in sent.items()}
-        requests = [self.comm.Irecv(part, rank, _SUM_TAG) for rank, part in received.items()]
-        requests += [self.comm.Isend(part, rank, _SUM_TAG) for rank, part in sent.items()]
-        return requests, received | {self.comm.rank: ours}, sent
+        sent, parts, requests = ours[self._places], np.empty(len(self._places), ours.dtype), []
+        for rank, span in self._spans.items():
+            if rank == self.comm.rank:
+                parts[span] = ours
+            else:
+                requests += [self.comm.Irecv(parts[span], rank, _SUM_TAG), self.comm.Isend(sent[span], rank, _SUM_TAG)]
+        return requests, parts, sent
 
     def _receive(self, pending: Any, operation: Any) -> np.ndarray:
-        """Every holder combines the parts in the order of their ranks, so that all get the same bits."""
+        """Every holder adds the parts in the order of their ranks, so that all get the same bits."""
         requests, parts, _ = pending
         mpi().Request.Waitall(requests)
-        result, is_begun = np.zeros_like(parts[self.comm.rank]), np.zeros(len(self._shared), bool)
-        for rank in sorted(parts):
-            places = self._places.get(rank, slice(None))
-            if operation is np.add:
-                result[places] += parts[rank]
-            else:
-                result[places] = np.where(is_begun[places], operation(result[places], parts[rank]), parts[rank])
-                is_begun[places] = True
+        if operation is np.add:
+            return np.bincount(self._places, parts, len(self._shared)).astype(parts.dtype, copy=False)
+        result = parts[self._spans[self.comm.rank]].copy()
+        operation.at(result, self._places, parts)
         return result
 
 
