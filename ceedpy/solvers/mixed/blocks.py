@@ -1,15 +1,15 @@
 """The blocks of a mixed problem's Jacobian."""
 
-import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ...forms.arguments import Where, results
 from ...forms.form import Summand, WeakForm
 from ...forms.integral import Integral
-from ...forms.integrand import Integrand
 from ...interface.execution.program import Program
 from ...interface.ir.index_map import IndexMap
 from ...interface.objects.operator_base import program_of
@@ -22,8 +22,8 @@ from ...space.mixed import MixedSpace
 from ..linearisation import Linearisation
 from ..matrix_free import MatrixFree
 
-Rewrite = Callable[[Integrand, Builder, dict[str, Any]], tuple[Any, Any]]
-"""From an integrand and its arguments, to the pair (f0, f1) of a new one."""
+Rewrite = Callable[[Mapping[str, Any]], tuple[Any, Any]]
+"""From an integrand's results, to the pair (f0, f1) of a new one."""
 
 
 class Blocks:
@@ -37,9 +37,8 @@ class Blocks:
     def diagonal(self, name: str) -> list[tuple[Integral, str]]:
         """The integrals in a part's equation that depend on that part, with their geometry. The others are fields."""
 
-        def own(integrand: Integrand, builder: Builder, values: dict[str, Any]) -> tuple[Any, Any]:
-            found = integrand(builder, values)
-            return found[f"f0 of {name}"], found[f"f1 of {name}"]
+        def own(given: Mapping[str, Any]) -> tuple[Any, Any]:
+            return given[f"f0 of {name}"], given[f"f1 of {name}"]
 
         space = self.spaces[name]
         integrals = [(self.rewritten(i, own, space.dofmap, name), geometry) for i, geometry in self.problem.integrals]
@@ -70,24 +69,19 @@ class Blocks:
 
     def rewritten(self, integral: Integral, rewrite: Rewrite, unknown: DofMap, own: str | None = None) -> Integral:
         """For a space of one part. The part `own` becomes its unknown, and the other parts fields at the state."""
-        old, names, fields = integral.integrand, dict[str, str](), dict[str, Coefficient]()
+        names, fields = dict[str, str](), dict[str, Coefficient]()
         parts = {name: Coefficient(space.dofmap, self.states[name]) for name, space in self.spaces.items()}
         for number, (name, field) in enumerate({**parts, **integral.fields}.items()):
             new = "u" if name == own else f"field{number}"
             names |= zip(field.dofmap.arguments(name), field.dofmap.arguments(new))
             fields |= {} if name == own else {new: field}
-        dim = self.space.coordinates.dofmap.components
-        given = {"x": (dim,), **old.arguments}
-
-        def function(*values: Any, **_: Any) -> tuple[Any, Any]:
-            return rewrite(old, values[0].flat[0].builder, dict(zip(given, values)))
-
-        function.__name__ = old.name
-        offered = {names.get(name, name): shape for name, shape in given.items()}
-        function.__signature__ = _signature(offered, list(old.parameters.values()))  # type: ignore[attr-defined]
         where = Where(None, None, len(integral.patches[0].sides) > 1)
-        integrand = Integrand(function, offered, results(unknown, dim, where), ["u"])
-        integrand.parameters = old.parameters
+        shapes = results(unknown, self.space.coordinates.dofmap.components, where)
+
+        def pair(builder: Builder, arguments: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: np.broadcast_to(f, shape) for (name, shape), f in zip(shapes.items(), rewrite(given))}
+
+        integrand = integral.integrand.rewritten(pair, names)
         state = frozenset(names[name] for name in integral.state)
         return replace(integral, integrand=integrand, fields=fields, qfunctions={}, state=state)
 
@@ -96,9 +90,3 @@ class Blocks:
         sides = [side for integral, _ in self.problem.integrals for patch in integral.patches for side in patch.sides]
         parts = self.space.dofmap.parts.items()
         return {map_of(side.restriction(self.space.ceed, dofmap)): name for side in sides for name, dofmap in parts}
-
-
-def _signature(arguments: Mapping[str, Any], parameters: Sequence[Any]) -> inspect.Signature:
-    kind = inspect.Parameter
-    keywords = [kind(f"parameter{k}", kind.KEYWORD_ONLY, default=value) for k, value in enumerate(parameters)]
-    return inspect.Signature([*(kind(name, kind.POSITIONAL_ONLY) for name in arguments), *keywords])

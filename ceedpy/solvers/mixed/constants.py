@@ -1,6 +1,7 @@
 """The parts of a mixed problem to which a constant can be added, such as the pressure in a closed box."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +35,8 @@ class Imbalance(NamedTuple):
     """Of the residual in that part, on the whole space."""
     net: float
     """The magnitude of their sum."""
-    share: float
-    """That, over the sum of the terms' magnitudes."""
+    share: Callable[[], float]
+    """That, over the sum of the terms' magnitudes. It takes an application of the Jacobian."""
     may_be_noise: bool
     """Whether it is lost beside the other parts' loads, as when the boundary values are zero but for rounding."""
 
@@ -48,36 +49,54 @@ def responses(problem: Linearisation, name: str) -> dict[str, Response]:
     return {row: Response(even[row], uneven[row].norm(NORM_MAX)) for row in even}
 
 
-def floating_parts(problem: Linearisation) -> Iterator[str]:
+def floating_parts(problem: Linearisation) -> list[str]:
     space = problem.space
-    if not isinstance(space, MixedSpace):
-        return
-    noise = _ROUNDING * np.finfo(problem.state.dtype).eps
+    assert isinstance(space, MixedSpace)
+    noise, names = _ROUNDING * np.finfo(problem.state.dtype).eps, []
     for name, window in space.windows.items():
         first, last = np.searchsorted(problem.fixed, [window.start, window.start + window.length])
         if space.spaces[name].value_size == 1 and not space.total(last - first):
             found = responses(problem, name).values()
             if any(size for _, size in found) and all(r.norm(NORM_MAX) <= noise * size for r, size in found):
-                yield name
+                names.append(name)
+    return names
+
+
+def _conserving_parts(problem: Linearisation) -> list[str]:
+    """The floating parts whose equations have one sum for any u."""
+    space = problem.space
+    assert isinstance(space, MixedSpace)
+
+    def conserves(name: str) -> bool:
+        ones = _ones(space, name)
+        moved = space.split(problem.response(problem.held.clear(rough(ones))))[name]
+        return abs(moved.dot(space.split(ones)[name])) <= _ROUNDING * np.finfo(ones.dtype).eps * moved.norm()
+
+    return list(filter(conserves, problem.found(floating_parts)))
 
 
 def imbalances(problem: Linearisation, residual: Callable[[Vector], Vector]) -> Iterator[Imbalance]:
-    """Of the floating parts whose equations have one sum for any u, such as the net flow out of a closed box."""
-    space, state = problem.space, problem.state
+    """The sums that no u can change, such as the net flow out of a closed box."""
+    space = problem.space
     if not isinstance(space, MixedSpace) or problem.is_floating:  # then every part is balanced as a plain space is
         return
-    for name in floating_parts(problem):
-        ones = _ones(space, name)
-        moved = space.split(problem.response(problem.held.clear(rough(ones))))[name]
-        if not abs(moved.dot(space.split(ones)[name])) <= _ROUNDING * np.finfo(ones.dtype).eps * moved.norm():
-            continue
-        # With u zero inside, the boundary's flows do not cancel. Shaking their values shows those along a wall too.
-        boundary = problem.impose(state * 0)
-        r = residual(boundary)
-        gross = space.split(r)[name].norm(NORM_1) + gross_flow(problem, name, boundary)
+    for name in problem.found(_conserving_parts):
+        ones, r = _ones(space, name), residual(_on_boundary(problem))
         if net := r.dot(ones):
+            share = partial(_share, problem, name, abs(net), space.split(r)[name].norm(NORM_1))
             may_be_noise = abs(net) <= np.finfo(r.dtype).eps ** 0.5 * r.norm(NORM_1)
-            yield Imbalance(name, ones * (net / ones.dot(ones)), abs(net), abs(net) / gross, may_be_noise)
+            yield Imbalance(name, ones.scale(net / ones.dot(ones)), abs(net), share, may_be_noise)
+
+
+def _on_boundary(problem: Linearisation) -> Vector:
+    """With u zero inside, the boundary's flows do not cancel."""
+    (u := like(problem.state)).set_value(0)
+    return problem.impose(u)
+
+
+def _share(problem: Linearisation, name: str, net: float, across: float) -> float:
+    """Shaking the boundary's values shows the flows along a wall too."""
+    return net / (across + gross_flow(problem, name, _on_boundary(problem)))
 
 
 def gross_flow(problem: Linearisation, name: str, u: Vector) -> float:

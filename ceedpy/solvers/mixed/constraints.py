@@ -6,19 +6,21 @@ the parts' names, order or signs, or on how the terms are spread over forms.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...forms.integral import Integral
-from ...forms.integrand import Integrand
 from ...interface.tracing.arrays import array
 from ...interface.tracing.derivatives import substitute, tangents
 from ...interface.tracing.graph import Builder
 from ...interface.tracing.scalar import Scalar, node_of
 from ...space.dofmap import DofMap
+from ...space.mixed import MixedSpace
 from ...space.patches import Patch
+from ..linearisation import Linearisation
 from .blocks import Blocks
 
 
@@ -47,13 +49,12 @@ class Symbol(NamedTuple):
 class Constraint:
     """A pair of parts. `has` says which of its Symbol's entries are not plainly zero."""
 
-    def __init__(self, blocks: Blocks, velocity: str, pressure: str) -> None:
-        self.blocks, self.velocity, self.pressure = blocks, velocity, pressure
-        self.dim = blocks.space.coordinates.dofmap.components
-        self._integrals = [i for i, _ in blocks.problem.integrals if type(i.patches[0]) is Patch]
-        self._is_kept = np.zeros(1 + self.dim + 3 * self.dim**2, bool)
-        for integral in self._integrals:
-            blocks.rewritten(integral, self._survey, blocks.spaces[pressure].dofmap)
+    def __init__(self, space: MixedSpace, integrals: list[Integral], velocity: str, pressure: str) -> None:
+        self._spaces, self.velocity, self.pressure = space.spaces, velocity, pressure
+        self.dim = space.coordinates.dofmap.components
+        self._symbols = [replace(i, integrand=i.integrand.rewritten(self._entries)) for i in integrals]
+        given = {int(entry) for symbol in self._symbols for entry in symbol.integrand.gives}
+        self._is_kept = np.array([entry in given for entry in range(1 + self.dim + 3 * self.dim**2)])
         self.has = Symbol.of(self._is_kept, self.dim)
 
     @property
@@ -61,29 +62,27 @@ class Constraint:
         has = self.has
         return bool(has.push.any() and has.dilation.any() and (has.viscosity or has.inertia.diagonal().all()))
 
-    def integrals(self, unknown: DofMap) -> list[Integral]:
+    def integrals(self, blocks: Blocks, unknown: DofMap) -> list[Integral]:
         """Loads of the entries that it `has`."""
 
-        def kept(integrand: Integrand, builder: Builder, values: dict[str, Any]) -> tuple[Any, Any]:
-            return self._symbol(integrand, builder, values).flat()[self._is_kept], 0
+        def kept(entries: Mapping[str, Any]) -> tuple[Any, Any]:
+            return np.stack(list(entries.values()))[self._is_kept], 0
 
-        return [self.blocks.rewritten(integral, kept, unknown) for integral in self._integrals]
+        return [blocks.rewritten(symbol, kept, unknown) for symbol in self._symbols]
 
     def unpacked(self, kept: Any) -> Symbol:
         flat = np.zeros(len(self._is_kept), object)
         flat[self._is_kept] = kept
         return Symbol.of(array(flat), self.dim)
 
-    def _survey(self, integrand: Integrand, builder: Builder, values: dict[str, Any]) -> tuple[Any, Any]:
-        entries = self._symbol(integrand, builder, values).flat()
-        self._is_kept |= [builder.known(node_of(builder, entry)) != 0 for entry in entries]
-        return 0, 0
+    def _entries(self, builder: Builder, values: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+        return {str(number): entry for number, entry in enumerate(self._symbol(builder, values, results).flat())}
 
-    def _symbol(self, integrand: Integrand, builder: Builder, values: dict[str, Any]) -> Symbol:
-        dim, eye, results = self.dim, np.eye(self.dim), integrand(builder, values)
-        (u, du), (p, dp) = (self.blocks.spaces[n].dofmap.arguments(n) for n in (self.velocity, self.pressure))
+    def _symbol(self, builder: Builder, values: Mapping[str, Any], results: Mapping[str, Any]) -> Symbol:
+        dim, eye = self.dim, np.eye(self.dim)
+        (u, du), (p, dp) = (self._spaces[n].dofmap.arguments(n) for n in (self.velocity, self.pressure))
         f0, f1, g0, g1 = (results[f"f{k} of {n}"] for n in (self.velocity, self.pressure) for k in (0, 1))
-        has_div = self.blocks.spaces[self.velocity].dofmap.family == "raviart-thomas"
+        has_div = self._spaces[self.velocity].dofmap.family == "raviart-thomas"
         f1 = f1 * eye if has_div else f1
 
         def nodes(entries: Any) -> list[int]:
@@ -111,19 +110,21 @@ class Constraint:
         )
 
 
-def constraints(blocks: Blocks) -> dict[str, Constraint]:
+def constraints(problem: Linearisation) -> dict[str, Constraint]:
     """By the names of their pressures."""
-    found: dict[str, Constraint] = {}
-    for velocity, pressure in _candidates(blocks):
+    space, found = problem.space, dict[str, Constraint]()
+    assert isinstance(space, MixedSpace)
+    in_cells = [integral for integral, _ in problem.integrals if type(integral.patches[0]) is Patch]
+    for velocity, pressure in _candidates(space):
         taken = {*found, *(constraint.velocity for constraint in found.values())}
         if pressure not in taken and velocity not in found:
-            found |= {pressure: pair} if (pair := Constraint(blocks, velocity, pressure)).is_coupled else {}
+            found |= {pressure: pair} if (pair := Constraint(space, in_cells, velocity, pressure)).is_coupled else {}
     return found
 
 
-def _candidates(blocks: Blocks) -> Iterator[tuple[str, str]]:
-    dim = blocks.space.coordinates.dofmap.components
-    by_degree = sorted(blocks.spaces.items(), key=lambda part: -part[1].degree)  # on a line, both are scalars
+def _candidates(space: MixedSpace) -> Iterator[tuple[str, str]]:
+    dim = space.coordinates.dofmap.components
+    by_degree = sorted(space.spaces.items(), key=lambda part: -part[1].degree)  # on a line, both are scalars
     for (velocity, V), (pressure, Q) in itertools.permutations(by_degree, 2):
         if V.value_size == dim and V.dofmap.family != "nedelec" and Q.value_size == 1:
             yield velocity, pressure

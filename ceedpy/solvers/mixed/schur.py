@@ -22,6 +22,7 @@ from ...space.space import DiscreteSpace
 from ..linearisation import Linearisation
 from ..matrix_free import MatrixFree
 from ..workspace import QUOTIENT, like, run
+from .blocks import Blocks
 from .constants import responses
 from .constraints import Constraint, Symbol
 
@@ -34,8 +35,8 @@ _LEAST_VISCOSITY = 1e-4
 class SchurForms:
     """`mass`, `laplacian` and `convection` are None where the constraint needs none."""
 
-    def __init__(self, constraint: Constraint) -> None:
-        self._constraint, self._blocks, has = constraint, constraint.blocks, constraint.has
+    def __init__(self, blocks: Blocks, constraint: Constraint) -> None:
+        self._constraint, self._blocks, has = constraint, blocks, constraint.has
         self._space = space = self._blocks.spaces[constraint.pressure]
         velocities = self._blocks.spaces[constraint.velocity]
         cells = DiscreteSpace(space.ceed, space.mesh, discontinuous, 0, int(has.flat().sum()), space.coordinates)
@@ -43,7 +44,7 @@ class SchurForms:
         self._fields = {"k": Coefficient(cells.dofmap, self._means), "m": Coefficient(velocities.dofmap, self._is_open)}
         self._means.set_value(0)
         _program(cells, [_integral(cells, lambda: (1.0, 0), {}, _CELLS)]).run(self._means, self._volumes, False)
-        self._loads = _program(cells, constraint.integrals(cells.dofmap))
+        self._loads = _program(cells, constraint.integrals(blocks, cells.dofmap))
 
         own, is_continuous = self._blocks.diagonal(constraint.pressure), space.dofmap.family == "lagrange"
         has_wind = has.viscosity and has.wind.any() and is_continuous

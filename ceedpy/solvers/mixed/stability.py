@@ -27,7 +27,7 @@ def instability(problem: Linearisation) -> str:
     if not isinstance(problem.space, MixedSpace) or isinstance(problem.space, PairSpace):
         return ""
     blocks = Blocks(problem)
-    for name, constraint in constraints(blocks).items():
+    for name, constraint in problem.found(constraints).items():
         u, p = (blocks.spaces[part].dofmap for part in (constraint.velocity, name))
         if blocks.diagonal(name) or u.family == "discontinuous" or constraint.dim != problem.space.mesh.dim:
             continue

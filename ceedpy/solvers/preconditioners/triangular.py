@@ -42,8 +42,8 @@ class BlockTriangular(Preconditioner):
     def __init__(self, problem: Linearisation, for_block: Maker, for_pressure: Maker) -> None:
         self._problem, blocks = problem, Blocks(problem)
         inverses: dict[str, Preconditioner] = {}
-        for name, constraint in (found := constraints(blocks)).items():
-            inverses[name] = _SchurInverse(constraint, for_pressure)
+        for name, constraint in (found := problem.found(constraints)).items():
+            inverses[name] = _SchurInverse(blocks, constraint, for_pressure)
         velocities = [constraint.velocity for constraint in found.values()]
         for name in dict.fromkeys([*velocities, *blocks.spaces]):
             if name not in inverses:
@@ -63,13 +63,13 @@ class BlockTriangular(Preconditioner):
     def can_serve(problem: Linearisation) -> bool:
         """Whether each part is a pressure, or has a block of its own."""
         blocks = Blocks(problem)
-        return all(blocks.diagonal(name) for name in blocks.spaces.keys() - constraints(blocks))
+        return all(blocks.diagonal(name) for name in blocks.spaces.keys() - problem.found(constraints))
 
     def update(self, thorough: bool) -> None:
         for stage in self._stages:
             stage.inverse.update(thorough)
         known = self._centrings
-        self._centrings = {n: known.get(n) or Centring(self._zs[n]) for n in floating_parts(self._problem)}
+        self._centrings = {n: known.get(n) or Centring(self._zs[n]) for n in self._problem.found(floating_parts)}
         self.is_singular = any(stage.inverse.is_singular for stage in self._stages)
 
     def prepare(self) -> Stamp:
@@ -88,10 +88,10 @@ class BlockTriangular(Preconditioner):
 
 
 class _SchurInverse(Preconditioner):
-    def __init__(self, constraint: Constraint, make: Maker) -> None:
-        self._forms = forms = SchurForms(constraint)
+    def __init__(self, blocks: Blocks, constraint: Constraint, make: Maker) -> None:
+        self._forms = forms = SchurForms(blocks, constraint)
         self._mass, self._laplacian = (make(problem) if problem else None for problem in (forms.mass, forms.laplacian))
-        self._source, self._second = (constraint.blocks.spaces[constraint.pressure].unset() for _ in range(2))
+        self._source, self._second = (blocks.spaces[constraint.pressure].unset() for _ in range(2))
 
     def update(self, thorough: bool) -> None:
         self._forms.update()
