@@ -113,14 +113,18 @@ class Integrand:
         """With the same parameters, and with no need of what only the other results read."""
         return self.rewritten(lambda builder, arguments, given: {name: given[name] for name in results})
 
-    def rewritten(self, rewrite: Callable[..., Mapping[str, Any]]) -> "Integrand":
-        """With the same arguments and parameters, and the results of `rewrite(builder, arguments, results)`."""
+    def rewritten(
+        self, rewrite: Callable[..., Mapping[str, Any]], names: Mapping[str, str] | None = None
+    ) -> "Integrand":
+        """With the results of `rewrite(builder, arguments, results)`. Then some arguments may take other `names`."""
         builder = Builder(self._graph.inputs, self._graph.parameters)
         sides = (builder.inputs, self._arguments), (builder.replay(self._graph, builder.inputs), self.results)
         given = (_grouped([Scalar(builder, node) for node in nodes], shapes) for nodes, shapes in sides)
         results = {name: np.asarray(result, object) for name, result in rewrite(builder, *given).items()}
         graph = builder.finish([node_of(builder, x) for result in results.values() for x in result.flat])
-        (new := copy.copy(self))._adopt(graph, {name: result.shape for name, result in results.items()})
+        new = copy.copy(self)
+        new._arguments = {(names or {}).get(name, name): shape for name, shape in self._arguments.items()}
+        new._adopt(graph, {name: result.shape for name, result in results.items()})
         return new
 
     def degrees(self, arguments: Mapping[str, float]) -> dict[str, float]:

@@ -1,9 +1,9 @@
 """A form's derivative with its Dirichlet conditions, on its own space and on coarser ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from ..space.patches import Patch
 from ..space.space import DiscreteSpace
 from .matrix_free import MatrixFree
 from .workspace import Fixed, like
+
+Fact = TypeVar("Fact")
 
 
 class Derivative:
@@ -94,6 +96,7 @@ class Linearisation(Derivative):
         """Whether the form is linear or affine."""
         self.origin = (form.space, state) if self.has_history else None
         self._values: tuple[Any, Vector] = None, Vector(form.space.context.local, len(self.fixed))
+        self._facts: dict[object, tuple[list[object], Any]] = {}
 
     @property
     def has_history(self) -> bool:
@@ -138,6 +141,13 @@ class Linearisation(Derivative):
     def version(self) -> list[object]:
         """It changes when the Jacobian may have, and not with a field or a parameter that only the load reads."""
         return [mark for term in self._terms for mark in _marks(term)]
+
+    def found(self, find: Callable[["Linearisation"], Fact]) -> Fact:
+        """`find(self)`, which is kept until the Jacobian changes. It must not refer to this, or memory would linger."""
+        version = self.version()
+        if self.space.total(find not in self._facts or self._facts[find][0] != version):
+            self._facts[find] = version, find(self)
+        return self._facts[find][1]
 
     @cached_property
     def _terms(self) -> list[Term]:

@@ -147,16 +147,16 @@ class Newton:
 
     def _judge(self, imbalance: Imbalance) -> None:
         rule = f"nothing holds the constant in {imbalance.name!r}, so its equations must sum to zero"
-        if imbalance.share > _MOST_NET_FLOW:
+        if (share := imbalance.share()) > _MOST_NET_FLOW:
             self._fail(
-                f"{rule}, but {imbalance.share:.1e} of their terms is left. For a pressure, make what the boundary "
+                f"{rule}, but {share:.1e} of their terms is left. For a pressure, make what the boundary "
                 "values and the sources bring in equal to what they take out, refine the mesh if they are, or leave "
                 "an outlet free"
             )
-        if imbalance.share > max(self._wanted, math.sqrt(default_rtol(self._u.dtype))):
+        if share > max(self._wanted, math.sqrt(default_rtol(self._u.dtype))):
             # Only the power of ten is told, so that a run of time steps warns once.
             warnings.warn(
-                f"{rule}, but up to 1e{math.ceil(math.log10(imbalance.share))} of their terms was left, and has been "
+                f"{rule}, but up to 1e{math.ceil(math.log10(share))} of their terms was left, and has been "
                 "taken off. If a finer mesh leaves as much, the boundary values or the sources do not balance",
                 stacklevel=1,
             )
