@@ -69,13 +69,26 @@ def _with_affine_cells(operator: OperatorBase, integral: Integral, patch: Patch)
 
 
 def _cost(operator: OperatorBase) -> float:
-    """The time for one quadrature point, in operations: the physics, and reading and interpolating each input."""
-    cost = 0.0
-    for term in program_of(operator).terms:
-        action = term.action
-        cost += sum(map(operations, action.plan.graph.nodes))
-        cost += sum(_field_cost(action, f, term.inputs[f.vector] is VECTOR_ACTIVE) for f in action.inputs if f.map)
-    return cost
+    """The time for one quadrature point, in operations."""
+    return sum(max(_work(term), _wait_for_memory(term.action)) for term in program_of(operator).terms)
+
+
+def _work(term: Term) -> float:
+    """The physics, and reading and interpolating each input."""
+    action = term.action
+    fields = sum(_field_cost(action, f, term.inputs[f.vector] is VECTOR_ACTIVE) for f in action.inputs if f.map)
+    return fields + sum(map(operations, action.plan.graph.nodes))
+
+
+def _wait_for_memory(action: Action) -> float:
+    """The roofline of threads that share its bandwidth. An entry comes from there once, however many cells read it."""
+    costs, itemsize = action.context.backend.costs, action.context.dtype.itemsize
+    maps = [m for side in (action.inputs, action.outputs) for _, m in {(f.vector, f.map) for f in side} if m]
+    moved = sum(min(m.entries, m.length) * itemsize for m in maps)
+    moved += sum(m.offsets.nbytes for m in set(maps) if m.offsets is not None)
+    if not maps[0].elements or moved <= costs.cached_bytes:
+        return 0.0
+    return costs.contended_byte * moved / (maps[0].elements * action.plan.points)
 
 
 def _field_cost(action: Action, field: Binding, is_active: bool) -> float:
