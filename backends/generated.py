@@ -24,7 +24,7 @@ from .modules.bundled import BundleCompiler
 from .modules.constants import Families
 from .modules.loader import Module, Recent
 from .runtime import AnyRuntime, Launch
-from .target import COSTS, bundle_costs
+from .target import bundle_costs, costs_of
 
 _LARGE = 2**20
 
@@ -38,14 +38,16 @@ class GeneratedBackend:
         self.identity: object = runtime.identity, self.target
         self.record: Record | None = getattr(runtime, "record", None)
         self.layout_follows_precision = self.target.schedule == "lanes"
-        self.costs = COSTS[self.target.schedule] if self.bundle is None else bundle_costs(self.target)
+        threads = getattr(runtime, "threads", 1)
+        heeded = 1 if deterministic else threads  # the choice of geometry changes the rounding
+        self.costs = costs_of(self.target, heeded) if self.bundle is None else bundle_costs(self.target)
         self.tuner: Callable[[Plan, Sequence[IndexMap], OperatorKernel], OperatorKernel] | None = None
         """From the default kernel to the one that runs."""
         self.modules: Recent[str, Module] = Recent()
         """By their source."""
         self._families = Families()
         self.is_precompiling = False
-        self._mesh_tables = MeshTables(self.memory, getattr(runtime, "threads", 1))
+        self._mesh_tables = MeshTables(self.memory, threads)
         self._compiles_in_threads = getattr(runtime.compiler, "is_thread_safe", True)
         self._operators: Recent[Plan, Task[tuple[OperatorKernel, Module]]] = Recent()
         self._vector_modules: Recent[VectorPlan, Task[Module]] = Recent()

@@ -49,6 +49,17 @@ Storing by cell has not been timed on a GPU. `benchmarks/affine.py` times it bes
 """
 
 
+_SATURATING_THREADS = 16
+"""A machine with more cores has more channels to its memory too."""
+
+
+def costs_of(target: Target, threads: int) -> Costs:
+    """One thread is bound by its arithmetic, and many by the bandwidth that they share."""
+    if target.schedule == "blocks" or threads == 1:
+        return COSTS[target.schedule]
+    return COSTS["lanes"]._replace(contended_byte=min(threads, _SATURATING_THREADS) / 4, cached_bytes=threads * 2**20)
+
+
 def bundle_costs(target: Target) -> Costs:
     """A bundle serves bent cells and affine ones alike, so its kernels must not depend on which they are."""
     return COSTS[target.schedule]._replace(by_cell=False)

@@ -153,6 +153,10 @@ class Costs(NamedTuple):
     is the same at each point, and a polynomial on parallelepipeds gets the smallest rule that is exact."""
     computes_by_cell: bool = False
     """Whether its kernels work out such a value once for the cell, where it is not stored. This only states a fact."""
+    contended_byte: float = 0.0
+    """The least operations that a byte from main memory takes, where several threads share the way to it."""
+    cached_bytes: int = 0
+    """An operator that reads no more finds it in those threads' caches."""
 
 
 class Backend(Protocol):

@@ -39,7 +39,7 @@ def generated_backend(runtime: AnyRuntime, options: Options, kind: Callable[...,
 
     on_lanes = runtime.compiler.target.schedule == "lanes"
     deterministic = on_lanes or options.deterministic
-    backend = (kind or GeneratedBackend)(runtime, deterministic)
+    backend = (kind or GeneratedBackend)(runtime, options.deterministic)
     bundle = backend.bundle
     if options.tune and options.deterministic and not on_lanes:
         raise CeedError(

@@ -100,7 +100,7 @@ def test_no_bit_depends_on_the_threads(monkeypatch):
     def solution(count):
         monkeypatch.setenv("OMP_NUM_THREADS", str(count))
         threads._pool.cache_clear()
-        V = Space(ceedpy.Ceed("/cpu/self", threads=count), Mesh.box((150, 150)))
+        V = Space(ceedpy.Ceed("/cpu/self", threads=count, deterministic=True), Mesh.box((150, 150)))
         return np.array(ceedpy.solve(V.form(poisson), {"all": 0.0}))
 
     try:
