@@ -1,21 +1,14 @@
-"""The page, the example, and several ranks."""
+"""The example, and several ranks."""
 
 import json
-import re
 import runpy
 from pathlib import Path
 
-import numpy as np
 import pytest
 from checkout import ROOT
 from ranks import mpiexec
 
 pytestmark = pytest.mark.slow
-
-
-def test_the_page(capsys):
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/complex.md").read_text("utf-8"), re.DOTALL)[0], {})
-    assert capsys.readouterr().out == f"{np.exp(-0.5):.5f}\n"
 
 
 def test_scattering_meets_the_exact_series(monkeypatch, tmp_path):

@@ -1,6 +1,5 @@
-"""docs/derivatives.md and its examples."""
+"""The examples of docs/derivatives.md."""
 
-import re
 import runpy
 
 import numpy as np
@@ -15,15 +14,6 @@ def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["example", "/cpu/self"])
     return lambda name: runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
-
-
-@pytest.mark.parametrize(("block", "printed"), [(1, "0.998"), (2, "-0.166667")], ids=["shape", "torch"])
-def test_the_page(capsys, load, block, printed):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "docs/derivatives.md").read_text("utf-8"), re.DOTALL)
-    if "torch" in code[block]:
-        load("torch", "torch")
-    exec(code[0] + code[block], {})
-    assert capsys.readouterr().out.split() == ["0.083333", "-0.083333", printed]
 
 
 def test_conductivity(example):

@@ -1,15 +1,10 @@
-"""The examples in the README, in docs/solvers.md and in examples/."""
+"""The examples in examples/."""
 
-import re
 import runpy
 
 import numpy as np
 import pytest
 from checkout import ROOT
-
-
-def code_blocks(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 @pytest.fixture(autouse=True)
@@ -24,36 +19,6 @@ def example(monkeypatch):
         return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
 
     return run
-
-
-@pytest.mark.parametrize(
-    ("page", "number", "printed"),
-    [
-        pytest.param("README.md", 0, f"{np.roots([1, 0, 12, -4]).real.max():.6f}", marks=pytest.mark.slow),
-        pytest.param("docs/time.md", 0, "36.60", marks=pytest.mark.slow),
-        ("README.md", 1, f"{2 / 3:.6f}"),
-        pytest.param("docs/solvers.md", 1, f"{np.sin(0.1):.6f}", marks=pytest.mark.slow),
-        pytest.param("docs/solvers.md", 2, "0.500000", marks=pytest.mark.slow),
-    ],
-)
-def test_page(capsys, page, number, printed):
-    exec(code_blocks(page)[number], {})
-    assert capsys.readouterr().out == f"{printed}\n"
-
-
-def test_the_architecture_quotes_its_kernel(capsys):
-    exec(code_blocks("docs/architecture.md")[0], {})
-    printed = {line.strip() for line in capsys.readouterr().out.splitlines()}
-    quoted = re.findall(r"```text\n(.*?)\s*```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL)
-    assert len(quoted) == 3
-    assert {line.strip() for block in quoted for line in block.splitlines()} <= printed
-
-
-def test_the_tutorial_quotes_the_examples():
-    sources = "".join(path.read_text("utf-8") for path in (ROOT / "examples").glob("*.py"))
-    lines = [line for block in code_blocks("docs/tutorial.md") for line in block.splitlines() if "ellipse" not in line]
-    assert len(lines) > 20
-    assert [line for line in lines if line not in sources] == []
 
 
 def test_diffusion(resource, capsys, example):

@@ -1,8 +1,9 @@
 import re
 
+import pages
 from checkout import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = list(pages.PAGES.values())
 
 
 def prose(page):

@@ -1,6 +1,5 @@
-"""The code of docs/results.md and docs/materials.md, and their examples."""
+"""The examples of docs/results.md and docs/materials.md."""
 
-import re
 import runpy
 
 import numpy as np
@@ -19,15 +18,6 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
 def example(monkeypatch, resource):
     monkeypatch.setattr("sys.argv", ["example", resource])
     return lambda name: runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
-
-
-@pytest.mark.parametrize(
-    ("page", "number", "printed"),
-    [("results.md", 0, [4 / (1 + 1 / 5 + 2 / 9), 1.8, -1.8]), ("materials.md", 0, [3.5]), ("materials.md", 1, [1.8])],
-)
-def test_page(capsys, page, number, printed):
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)[number], {})
-    assert list(map(float, capsys.readouterr().out.split())) == pytest.approx(printed, abs=6e-4)
 
 
 @pytest.mark.parametrize("resource", ["/cpu/self", "/gpu/cuda"], indirect=True)

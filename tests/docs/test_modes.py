@@ -1,6 +1,5 @@
-"""docs/eigen.md and its example."""
+"""The example of docs/eigen.md."""
 
-import re
 import runpy
 
 import numpy as np
@@ -8,11 +7,6 @@ import pytest
 from checkout import ROOT
 
 pytestmark = pytest.mark.slow
-
-
-def test_page(capsys):
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/eigen.md").read_text("utf-8"), re.DOTALL)[0], {})
-    assert capsys.readouterr().out == "[2. 5. 5. 8.]\n[17. 17. 18.]\n"
 
 
 def test_cavity(monkeypatch, tmp_path):
