@@ -21,15 +21,16 @@ def stokes(du, p, x):
     return {"u": (-load, du - p * np.eye(3)), "p": (-np.trace(du), 0)}
 
 
-def measure(ceed, degree, options):
-    side = max(round((options.dofs / (3 * degree**3 + (degree - 1) ** 3)) ** (1 / 3)), 2)
-    mesh = ceedpy.Mesh.box((side,) * 3).transform(lambda x: x + 0.05 * np.sin(np.pi * x).prod(axis=0))
+def measure(ceed, degree, dofs, options):
+    side = max(round((dofs / (3 * degree**3 + (degree - 1) ** 3)) ** (1 / 3)), 2)
+    begun = time.perf_counter()
+    mesh = ceedpy.Mesh.box((side,) * 3, options.cell).transform(lambda x: x + 0.05 * np.sin(np.pi * x).prod(axis=0))
     W = ceedpy.Mixed(u=ceedpy.Space(ceed, mesh, degree, 3), p=ceedpy.Space(ceed, mesh, degree - 1))
     solver, seconds = ceedpy.Solver(W.form(stokes), {"all": {"u": velocity}}, rtol=1e-8), []
-    for _ in range(1 + options.rounds):  # the first compiles and sets up
-        begun, w = time.perf_counter(), solver.solve()
+    for _ in range(1 + options.rounds):  # the first sets up
+        w = solver.solve()
         ceed.synchronize()
-        seconds.append(time.perf_counter() - begun)
+        seconds.append(time.perf_counter() - begun - sum(seconds))
     tolerance = max(1e-6, (2 / side) ** (degree + 1) / degree**2)
     require_close("the velocity", W.split(w)["u"], W["u"].interpolate(velocity), tolerance)
     iterations, again = sum(step.iterations for step in solver.history), statistics.median(seconds[1:])
@@ -38,9 +39,13 @@ def measure(ceed, degree, options):
 
 
 def main():
-    options, ceed = start(command_line(__doc__, resource="auto", dofs=None, degree=[2, 3, 4], rounds=3), 1e5)
-    print("degree    unknowns  iterations  first s  again s")
-    iterations, rates = zip(*(measure(ceed, degree, options) for degree in options.degree))
+    parser = command_line(__doc__, resource="auto", dofs=None, degree=[2, 3, 4], rounds=3)
+    parser.add_argument("--cell", default="hexahedron", choices=["hexahedron", "prism", "tetrahedron"])
+    options, ceed = start(parser, 1e5)
+    print("The smaller size of each pair compiles the kernels, unless they are in the cache.")
+    print("degree    unknowns  iterations  whole s  again s")
+    found = [measure(ceed, p, dofs, options) for p in options.degree for dofs in (options.dofs / 27, options.dofs)]
+    iterations, rates = zip(*found[1::2])
     verdict("most iterations", max(iterations), most=40)
     verdict("geometric mean, for an H100", statistics.geometric_mean(rates), least=18, unit=" million unknowns/s")
 

@@ -17,19 +17,24 @@ from ...forms.integral import Integral, integral
 from ...forms.integrand import Integrand
 from ...interface.execution.program import Program
 from ...interface.memory.entrywise import Entrywise
+from ...interface.memory.parts import Window
+from ...interface.memory.vector import part_of
 from ...space.dofmap import Coefficient
 from ...space.space import DiscreteSpace
 from ..linearisation import Linearisation
 from ..matrix_free import MatrixFree
 from ..workspace import QUOTIENT, like, run
 from .blocks import Blocks
-from .constants import responses
+from .constants import floating_parts, responses
 from .constraints import Constraint, Symbol
 
 _CELLS, _INTERIOR, _BOUNDARY = Where(None, None, False), Where(None, None, True), Where("all", None, False)
 _ABOVE = Entrywise(lambda x, *, least: 1.0 * (abs(x) > least))
 _LEAST_VISCOSITY = 1e-4
 """Of the inertia times h², for regions that have no viscosity."""
+_WHEN_CLOSED = 2.0
+"""In a closed box, the mass matrix over the viscosity bounds the Schur complement from above. This factor puts the
+velocity's eigenvalues among the pressure's, and not at their end. A free boundary raises the latter by itself."""
 
 
 class SchurForms:
@@ -43,6 +48,7 @@ class SchurForms:
         self._means, self._volumes, self._is_open = cells.unset(), cells.unset(), velocities.unset()
         self._fields = {"k": Coefficient(cells.dofmap, self._means), "m": Coefficient(velocities.dofmap, self._is_open)}
         self._means.set_value(0)
+        self._viscosities = Window(cells.context, 0, cells.dofmap.count)
         _program(cells, [_integral(cells, lambda: (1.0, 0), {}, _CELLS)]).run(self._means, self._volumes, False)
         self._loads = _program(cells, constraint.integrals(blocks, cells.dofmap))
 
@@ -60,6 +66,8 @@ class SchurForms:
     def update(self) -> None:
         self._loads.run(self._volumes, integrals := like(self._means), False)
         run(QUOTIENT, [integrals, self._volumes], self._means)
+        if self.mass and self._constraint.pressure in self._blocks.problem.found(floating_parts):
+            part_of(self._means, self._viscosities).scale(_WHEN_CLOSED)
         if self.laplacian:
             pushed, size = responses(self._blocks.problem, self._constraint.pressure)[self._constraint.velocity]
             run(_ABOVE, [pushed], self._is_open, np.finfo(pushed.dtype).eps ** 0.5 * size)
