@@ -46,12 +46,12 @@ def command_line(description, **defaults):
     return parser
 
 
-def start(parser, dofs_on_host=None):
-    """The options and their Ceed, which is announced. With no --dofs, a GPU gets 10^7."""
+def start(parser, dofs_on_host=None, dofs_on_gpu=1e7):
+    """The options and their Ceed, which is announced. The sizes stand where --dofs is not given."""
     options = parser.parse_args()
     ceed = open_ceed(options.resource)
     if dofs_on_host and not options.dofs:
-        options.dofs = 1e7 if ceed.get_preferred_memtype() == ceedpy.MEM_DEVICE else dofs_on_host
+        options.dofs = dofs_on_gpu if ceed.get_preferred_memtype() == ceedpy.MEM_DEVICE else dofs_on_host
     print(f"{ceed.resource} on {ceed.device}, {ceed.dtype}", flush=True)
     return options, ceed
 

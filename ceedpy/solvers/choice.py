@@ -16,6 +16,7 @@ from .preconditioners.algebraic import LARGEST_FACTORISED
 from .preconditioners.base import Diagonal, Foreign, Lu, Preconditioner, can_apply
 from .preconditioners.cellwise import Cellwise, has_cell_blocks
 from .preconditioners.definite import OnDefinite
+from .preconditioners.mass import MassInverse
 from .preconditioners.polynomial import JACOBI, SCHWARZ, PolynomialMultigrid
 from .preconditioners.refined import LowOrderRefined
 from .preconditioners.schwarz import leading_integral
@@ -95,7 +96,7 @@ def make(problem: Linearisation, choice: Choice, given: Any) -> Preconditioner |
 def _for_block(block: Linearisation, is_single: bool) -> Preconditioner:
     """For one part of a mixed space."""
     if not _is_elliptic(block):
-        return Cellwise(block) if has_cell_blocks(block.space) else Diagonal(block.jacobian, block.held, 6, 1 / 40)
+        return Cellwise(block) if has_cell_blocks(block.space) else MassInverse(block)
     name = next(name for name in _elliptic(block, survey(block.space)[0]) if name != "lor")
     dtype = np.dtype("float32") if is_single and not block.space.dofmap.orientations else block.state.dtype
     # One more step than alone, since an iteration also pays for the other parts and for GMRES's long sums.

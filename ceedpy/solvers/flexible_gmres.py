@@ -1,7 +1,7 @@
 """Restarted flexible GMRES, which allows a preconditioner that is slightly inexact. An iteration waits only once."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..interface.context import Context
 from ..interface.memory.device_scalar import SUMMING, Queued, ScalarTable
-from ..interface.memory.entrywise import PRODUCT, SCALE
+from ..interface.memory.entrywise import COPY, PRODUCT, SCALE
 from ..interface.memory.vector import Vector
 from .matrix_free import MatrixFree
 from .method import Method
@@ -32,6 +32,45 @@ _KEEP = Queued(lambda z, w, first: (z, w * first), 1, "sum")
 _PROJECT, _PROJECT_LAST = Queued(_project, 1, "sum"), Queued(_project_last, 1, "sum")
 
 
+class _LeastSquares:
+    """The small problem of one cycle. Givens's rotations keep its Hessenberg matrix a triangle."""
+
+    def __init__(self, room: int, residual: float) -> None:
+        self.room, self.count, self.below = room, 0, residual
+        """`below` is the norm of the next basis vector, or 0 if there is none."""
+        self._triangle, self._rotations = np.zeros((room, room)), list[np.ndarray]()
+        self._right, self._taken = np.eye(1, room + 1)[0] * residual, np.zeros(room)
+
+    @property
+    def residual(self) -> float:
+        return float(abs(self._right[self.count]))
+
+    @property
+    def has_room(self) -> bool:
+        return self.below > 0 and self.count < self.room
+
+    def add(self, column: np.ndarray, eps: float) -> bool:
+        """False if the operator is singular on this direction."""
+        k, new = self.count, column[-1]
+        for i, rotation in enumerate(self._rotations):
+            column[i : i + 2] = rotation @ column[i : i + 2]
+        rounding, pivot = eps * abs(column).max(), math.hypot(column[k], new)
+        self.below = new if new > rounding else 0.0
+        if pivot <= rounding:
+            return False
+        self._rotations.append(rotation := np.array([[column[k], new], [-new, column[k]]]) / pivot)
+        self._triangle[: k + 1, k], self._right[k : k + 2] = [*column[:k], pivot], rotation @ self._right[k : k + 2]
+        self.count += 1
+        return True
+
+    def take(self) -> np.ndarray:
+        """The directions' weights, less those that were taken before."""
+        known = slice(self.count)
+        weights = np.linalg.solve(self._triangle[known, known], self._right[known]) - self._taken[known]
+        self._taken[known] += weights
+        return weights
+
+
 class FlexibleGmres(Method):
     progress = 0.999
 
@@ -43,45 +82,52 @@ class FlexibleGmres(Method):
         # A recording needs the same vectors each time, so an iteration works from r, through z, to w.
         self._z, self._w = self.r if M is None else like(model), like(model)
         self._table, self._replay = ScalarTable(context, restart + 1), Replay(context.backend.record)
+        self._ended: _LeastSquares | None = None
         self.compile_ahead(A)
 
     @staticmethod
     def compile_ahead(A: MatrixFree) -> None:
         compile_ahead(A.program.context, [], [_KEEP, _PROJECT, _PROJECT_LAST, *SUMMING])
 
+    def go_on(self, rtol: float, show: Callable[[int, float], None]) -> int:
+        """Overwrite x with the step that follows the last solve's, and reduces its residual by `rtol`. A restart would
+        first have to find the slow modes again. Returns the iterations; with none, x is as it was."""
+        if not (small := self._ended) or not small.has_room or not small.residual:
+            return 0
+        before = small.count
+        self.x.set_value(0)
+        for norm in self._extend(small, small.residual, rtol, None):
+            show(small.count - before, norm)
+        return small.count - before
+
     def _cycle(self, scale: float, rtol: float, most: int, weights: Vector | None) -> Generator[float, None, None]:
-        """x changes only at the end."""
-        length, stamp = (
-            min(self._restart, most),
-            joined([self.A.prepare(), self.M.prepare() if self.M else [], [weights]]),
-        )
-        if weights is not None:
-            self.r.pointwise_mult(self.r, weights)
-        run(SCALE, [self.r], self.r, 1 / (residual := self.r.norm()))
-        triangle, rotations, right = np.zeros((length, length)), list[np.ndarray](), np.eye(1, length + 1)[0] * residual
-        for k in range(length):
-            if k == len(self._basis):
+        if weights is None:
+            run(COPY, [self.r], self._w)
+        else:
+            run(PRODUCT, [self.r, weights], self._w)
+        return self._extend(_LeastSquares(min(self._restart, most), self._w.norm()), scale, rtol, weights)
+
+    def _extend(
+        self, small: _LeastSquares, scale: float, rtol: float, weights: Vector | None
+    ) -> Generator[float, None, None]:
+        """From the next basis vector, which w has. x changes only at the end."""
+        self._ended, stamp = None, joined([self.A.prepare(), self.M.prepare() if self.M else [], [weights]])
+        while small.has_room:
+            if (k := small.count) == len(self._basis):
                 self._basis.append(like(self.r))
                 if self.M:
                     self._directions.append(like(self.r))
+            run(SCALE, [self._w], self.r, 1 / small.below)
             self._basis[k].copy_from(self.r)
             self._replay.run(partial(self._multiply, weights), stamp)
-            column = self._orthogonalise(k)
-            new = column[-1]
-            for i, rotation in enumerate(rotations):
-                column[i : i + 2] = rotation @ column[i : i + 2]
-            rounding, pivot = np.finfo(self.x.dtype).eps * abs(column).max(), math.hypot(column[k], new)
-            if pivot <= rounding:  # the operator is singular on this direction
+            if not small.add(self._orthogonalise(k), float(np.finfo(self.x.dtype).eps)):
                 break
-            rotations.append(np.array([[column[k], new], [-new, column[k]]]) / pivot)
-            triangle[: k + 1, k], right[k : k + 2] = [*column[:k], pivot], rotations[k] @ right[k : k + 2]
-            yield (estimate := float(abs(right[k + 1])) / scale)
-            if estimate <= rtol or new <= rounding:
+            yield (estimate := small.residual / scale)
+            if estimate <= rtol:
                 break
-            run(SCALE, [self._w], self.r, 1 / new)
-        count = len(rotations)
-        for weight, z in zip(np.linalg.solve(triangle[:count, :count], right[:count]), self._directions):
+        for weight, z in zip(small.take(), self._directions):
             self.x.axpy(weight, z)
+        self._ended = small if weights is None else None
 
     def _multiply(self, weights: Vector | None) -> None:
         if weights is not None:

@@ -22,6 +22,8 @@ from .workspace import NotFiniteError, SingularError, like
 
 _HALVINGS = 30
 _KINKS = 5
+_NEAR = 1e4
+"""An error, in multiples of `rtol`."""
 _MOST_NET_FLOW = 1e-3
 """Of the gross flow. Interpolating boundary values leaves some, whatever the tolerance."""
 _NOISE = 1e-6
@@ -230,6 +232,9 @@ class Newton:
         loose = max(10 * wanted, math.sqrt(default_rtol(r.dtype)))
         if not self.history:
             solver.prepare_estimate()
+        # An error that is just too large, as a pressure's often is, falls with the residual of the same linear solve.
+        is_linear = problem.is_constant and self.history and self.history[-1].length == 1
+        near = _NEAR * wanted * self._u.norm() if is_linear else 0.0
         while True:
             size = self._u.norm()
             error = accuracy.error(problem, solver, r, 10 * wanted * size, wanted)
@@ -243,7 +248,12 @@ class Newton:
                 if not error <= loose * size:
                     self._fail(f"the residual has fallen, but u is still changing after {len(self.history)} steps")
                 return r
-            # A pressure's error is often just too large, and each digit of a saddle point takes several iterations.
+            if error < near and (further := solver.go_on(5 * wanted * size / error, self._show)):
+                near, r = error, self._residual(self._u.axpy(-1, further.step))
+                self._record(r.norm(), further.iterations, 1.0)
+                continue
+            near = 0.0
+            # Each digit of a saddle point takes several iterations.
             needed = min(0.1, 3 * wanted * size / error) if solver.name == "block" else 0
             step, iterations, converged = solver.solve(r, max(LOOSEST_STEP, needed), self._show, weighted=True)
             before = accuracy.error(problem, solver, r, 0, wanted)

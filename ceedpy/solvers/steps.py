@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,6 +127,13 @@ class StepSolver:
                 if error:
                     raise NotFiniteError(error)
                 return Solved(step, iterations, False)
+
+    def go_on(self, rtol: float, show: Show) -> Solved | None:
+        """A further step of the last solve, if that was by GMRES, and its own step has been taken in full."""
+        method = self._using.method
+        if isinstance(method, FlexibleGmres) and (iterations := method.go_on(rtol, partial(show, self.name))):
+            return Solved(method.x, iterations, True)
+        return None
 
     def _catch_up(self) -> Lag:
         """Refresh what depends on the Jacobian, if that has changed."""

@@ -95,18 +95,28 @@ class ElementMatrices:
         rows = joined(self._writes)
         return rows, rows if list(self._reads) == list(self._writes) else joined(self._reads)
 
-    def to_host(self) -> np.ndarray:
-        """As [column, element and row]."""
-        values = np.empty((self._width, self._elements * self._height), self._context.dtype)
+    def components_apart(self) -> int:
+        """The number of components, if the term is on one restriction and none reads another. Otherwise 1."""
+        if len(self._reads) > 1 or list(self._reads) != list(self._writes):
+            return 1
+        count, draft = next(iter(self._reads)).components, Draft.of(self._term)
+        inputs, outputs = (nodes_of(active(flows)) for flows in (draft.inputs, draft.outputs))
+        matrix, component = Matrix(draft.builder, outputs, inputs), {node: i % count for i, node in enumerate(inputs)}
+        is_apart = all(component[i] == o % count for o, node in enumerate(outputs) for i in matrix.inputs_of(node))
+        return count if is_apart else 1
+
+    def to_host(self, apart: int = 1) -> np.ndarray:
+        """As [column, element and row]. The columns of that many components that are `apart` are added up."""
+        values = np.empty((self._width // apart, self._elements * self._height), self._context.dtype)
         in_parallel(lambda row: row.fill(0), values)  # or else the copies would fault in each page, on one core
-        for row, column in zip(values, self._columns()):
+        for row, column in zip(values, self._columns(apart)):
             self._context.backend.memory.download(state_of(column).storage.buffer(), row)
         return values
 
-    def _columns(self) -> Iterator[Vector]:
+    def _columns(self, apart: int = 1) -> Iterator[Vector]:
         unit, column = Vector(self._context, self._width), Vector(self._context, self._elements * self._height)
-        for j in range(self._width):
-            unit.set_array(np.arange(self._width) == j)
+        for j in range(count := self._width // apart):
+            unit.set_array(np.arange(self._width) % count == j)
             self.column.run(unit, column, False)
             yield column
 

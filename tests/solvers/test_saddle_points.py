@@ -7,6 +7,7 @@ from small_meshes import scrambled
 
 import ceedpy
 from ceedpy import CeedError, ConvergenceError, Mesh, Mixed, Solver, Space
+from ceedpy.solvers.mixed import constants
 
 I2 = np.eye(2)
 LID = {"all": {"u": 0.0}, "top": {"u": [lambda x: 4 * x[0] * (1 - x[0]), 0.0]}}
@@ -50,13 +51,15 @@ def assert_as_by_lu(F, dirichlet, w):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("cell", "degree", "sides"), [("triangle", 2, (12, 48)), ("hexahedron", 2, (5, 10))])
+@pytest.mark.parametrize(
+    ("cell", "degree", "sides"), [("triangle", 2, (32, 64)), ("hexahedron", 2, (5, 10)), ("tetrahedron", 2, (5, 10))]
+)
 def test_iterations_do_not_grow_with_the_mesh(host, cell, degree, sides):
-    dim = 3 if cell == "hexahedron" else 2
+    dim = 2 if cell == "triangle" else 3
     lid = {"all": {"u": 0.0}, "right": {"u": [0.0, lambda x: np.prod(x[1:] * (1 - x[1:]), 0), 0.0][:dim]}}
     for f, walls, most in (stokes, lid, 40), (solid, {"left": {"u": 0.0}}, 45):
         coarse, fine = (sum(solved(pair(host, Mesh.box([n] * dim, cell), degree).form(f), walls)[1]) for n in sides)
-        assert fine <= min(most, coarse + 12)
+        assert fine <= min(most, coarse + 10)
 
 
 def layered(du, p, x):
@@ -149,6 +152,33 @@ def test_what_interpolation_leaves_of_the_net_flow_is_taken_off(ref):
     assert 1e-7 < abs(left.sum()) < 1e-3 and np.ptp(left) < 1e-7
     with pytest.raises(ConvergenceError, match=r"nothing holds the constant in 'p'.*leave an outlet free"):
         ceedpy.solve(W.form(flow), {"all": {"u": 0.0}} | CHANNEL)
+
+
+def test_a_constant_is_found_once_and_again_when_the_form_changes(ref, monkeypatch):
+    def squeezed(du, p, *, softness=0.0, load=0.0):
+        return {"u": (0, du - p * I2), "p": (load - np.trace(du) - softness * p, 0)}
+
+    W, searches, responses = pair(ref, Mesh.box((3, 3))), [], constants.responses
+    monkeypatch.setattr(constants, "responses", lambda *given: searches.append(given[1]) or responses(*given))
+    solver = Solver(W.form(squeezed), LID)
+    solver.solve(solver.solve() * 0.5)
+    assert searches == ["p"]
+    solver.parameters["load"] = 3.0
+    with pytest.raises(ConvergenceError, match="sum to zero"):
+        solver.solve()
+    solver.parameters["softness"] = 2.0
+    assert W.integrate(lambda p: p, solver.solve()) == pytest.approx(1.5)
+
+
+def test_the_pressure_s_last_digits_come_from_the_same_krylov_space(ref):
+    F = pair(ref, Mesh.box((20, 20), "triangle")).form(stokes)
+    solver = Solver(F, LID, rtol=1e-8)
+    solver.solve()
+    first, last = solver.history
+    at_once = Solver(F, LID, rtol=last.residual / 0.89)
+    at_once.solve()
+    assert at_once.history[0].iterations == first.iterations + last.iterations
+    assert at_once.history[0].residual == pytest.approx(last.residual, rel=1e-3)
 
 
 def test_a_small_leak_is_told_of(ref):

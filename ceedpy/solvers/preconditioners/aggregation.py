@@ -26,13 +26,13 @@ _FILTERED_DAMPING = 0.8
 
 class Coarsening(NamedTuple):
     prolongation: RowMatrix
-    nodes: np.ndarray
+    nodes: np.ndarray | None
     """The node of each coarse unknown."""
     modes: np.ndarray
     """[coarse unknown, mode]"""
 
 
-def of_scalars(A: RowMatrix, diagonal: np.ndarray) -> Coarsening:
+def of_scalars(A: RowMatrix, diagonal: np.ndarray, modes: np.ndarray) -> Coarsening:
     """Aggregates follow the strong couplings alone, and so does the smoothing. So stretched cells coarsen one way."""
 
     def strong_part(piece: Csr, rows: slice) -> tuple[Csr, np.ndarray, np.ndarray]:
@@ -61,7 +61,9 @@ def of_scalars(A: RowMatrix, diagonal: np.ndarray) -> Coarsening:
     tentative = _prolongation(np.ones((count, 1), dtype), np.where(is_member, aggregates, -1), A.rows, coarse)
     damping = np.where(is_member, _FILTERED_DAMPING, 1).astype(dtype)
     smoothed = _smoothed(A.with_entries(filtered), -damping * inverse, 1 - damping, tentative)
-    return Coarsening(smoothed, np.arange(found), np.ones((found, 1)))
+    member = np.zeros(found + 1, np.int32)  # of each aggregate, and last of none
+    member[aggregates] = np.arange(count, dtype=np.int32)
+    return Coarsening(smoothed, None, modes[member[:found]])
 
 
 def of_blocks(A: RowMatrix, inverse: np.ndarray, largest: float, nodes: np.ndarray, modes: np.ndarray) -> Coarsening:

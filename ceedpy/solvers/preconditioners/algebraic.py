@@ -59,8 +59,8 @@ def factorised(assembled: Assembled) -> Inverse:
 
 class Grid(NamedTuple):
     A: RowMatrix
-    nodes: np.ndarray
-    """Of each unknown."""
+    nodes: np.ndarray | None
+    """Of each unknown. None if no component reads another, and the modes are their constants."""
     modes: np.ndarray
     """The smoothest errors, as [unknown, mode]."""
 
@@ -74,7 +74,7 @@ class Hierarchy(NamedTuple):
 
     @classmethod
     def of(cls, assembled: Assembled, steps: int, most_visits: int = _MOST_VISITS) -> tuple["Hierarchy", Grid]:
-        top = Grid(assembled.matrix, assembled.nodes, assembled.modes)
+        top = Grid(assembled.matrix, None if assembled.is_of_scalars else assembled.nodes, assembled.modes)
         return cls(_context(assembled), assembled.is_null, chebyshev(steps), most_visits), top
 
     def inverse(self, grid: Grid, small: int = _COARSEST, visits: int = 1) -> Inverse:
@@ -100,8 +100,8 @@ class Hierarchy(NamedTuple):
 
     def below(self, grid: Grid, diagonal: np.ndarray, largest: float, visits: int) -> Below | None:
         A = grid.A
-        if grid.modes.shape[1] == 1:
-            P, nodes, modes = aggregation.of_scalars(A, diagonal)
+        if grid.nodes is None:
+            P, nodes, modes = aggregation.of_scalars(A, diagonal, grid.modes)
         else:
             P, nodes, modes = aggregation.of_blocks(A, _reciprocals(diagonal), largest, grid.nodes, grid.modes)
         if not 0 < P.columns.total < 0.9 * A.rows.total:  # as for a mass matrix, which the smoother alone serves

@@ -70,8 +70,8 @@ class Foreign(Preconditioner):
 class Diagonal(Preconditioner):
     """Jacobi's, or that many steps of Chebyshev's iteration on it."""
 
-    def __init__(self, A: OperatorBase, fixed: Fixed | None, steps: int = 0, lowest: float = 1 / 11) -> None:
-        self._smoother = DiagonalSmoother(A, fixed, chebyshev(steps, lowest) if steps else [])
+    def __init__(self, A: OperatorBase, fixed: Fixed | None, steps: int = 0) -> None:
+        self._smoother = DiagonalSmoother(A, fixed, chebyshev(steps, 1 / 11) if steps else [])
         self._smoothed = Smoothed(self._smoother)
 
     def update(self, thorough: bool) -> None:

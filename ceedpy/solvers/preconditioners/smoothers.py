@@ -57,7 +57,7 @@ class Smoother:
 
     def __init__(self, operator: Operand, inverse: Vector, steps: list[ChebyshevStep]) -> None:
         self.operator, self.inverse, self.steps = operator, inverse, steps
-        self.largest = 1.0
+        self.smallest = self.largest = 1.0
 
     def prepare(self) -> Stamp:
         return joined([[self, self.largest], self.operator.prepare() if self.steps else []])
@@ -78,7 +78,8 @@ class Smoother:
             r, before = before, r
             self._finish(r, z, following)
         values = table.read()
-        self.largest = _SAFETY * _largest_ritz_value(values[1::2], values[2::2])
+        sizes = abs(_ritz_values(values[1::2], values[2::2]))
+        self.smallest, self.largest = float(sizes.min()), _SAFETY * float(sizes.max(initial=1))
 
     def smooth(self, b: Vector, x: Vector, spare: Vector, from_zero: bool) -> tuple[Vector, Vector]:
         """The two vectors swap parts in each step that applies the operator. The first of the result has the answer."""
@@ -148,7 +149,7 @@ SMOOTHING = *ROUGHENING, _BEGIN, DOT, _LANCZOS, _START
 """All that a smoother runs, besides its `STEPPING`."""
 
 
-def _largest_ritz_value(squares: list[float], energies: list[float]) -> float:
+def _ritz_values(squares: list[float], energies: list[float]) -> np.ndarray:
     """From r·z and z·Az in each of Lanczos's steps."""
     diagonal, beside = list[float](), list[float]()
     for norm_squared, z_Az in zip(squares, energies):
@@ -159,4 +160,4 @@ def _largest_ritz_value(squares: list[float], energies: list[float]) -> float:
     lower = np.diag(diagonal) + np.diag(beside[1:], -1) if diagonal else np.ones((1, 1))
     if not np.isfinite(lower).all():
         raise NotFiniteError("the operator gives numbers that are not finite")
-    return float(abs(np.linalg.eigvalsh(lower)).max(initial=1))
+    return np.linalg.eigvalsh(lower)

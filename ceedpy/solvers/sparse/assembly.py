@@ -29,6 +29,8 @@ class CellMatrices(NamedTuple):
     """The unknowns of dense matrices' columns, as [cell, column], where they are not those of the rows."""
     ghosts: Sequence[Remote] = ()
     """Where some of those are other ranks'."""
+    is_of_scalars: bool = False
+    """Whether each matrix is of one component."""
 
 
 def check_room(values: int, dtype: np.dtype) -> None:
@@ -40,17 +42,18 @@ class DenseCells:
     """The cells' matrices of a linear operator on one space."""
 
     def __init__(self, program: Program) -> None:
-        self._parts = [part for part in map(ElementMatrices, program.terms) if part.count]
+        self._parts = [(part, part.components_apart()) for part in map(ElementMatrices, program.terms) if part.count]
         self._dtype = program.context.dtype
-        compile_ahead(program.context, [part.column for part in self._parts])
+        compile_ahead(program.context, [part.column for part, _ in self._parts])
 
     def __call__(self) -> list[CellMatrices]:
-        check_room(sum(part.count for part in self._parts), self._dtype)
-        places = [part.unknowns() for part in self._parts]
-        return [
-            CellMatrices(rows, part.to_host(), None, columns, part.ghosts)
-            for part, (rows, columns) in zip(self._parts, places)
-        ]
+        """Where no component reads another, each has matrices of its own, and the zeros between them are left out."""
+        check_room(sum(part.count // apart for part, apart in self._parts), self._dtype)
+        found = []
+        for part, apart in self._parts:
+            rows, columns = (unknowns.reshape(len(unknowns) * apart, -1) for unknowns in part.unknowns())
+            found.append(CellMatrices(rows, part.to_host(apart), None, columns, part.ghosts, apart > 1))
+        return found
 
 
 class Numbering:
@@ -72,6 +75,9 @@ class Assembled:
     def __init__(self, space: DiscreteSpace, parts: list[CellMatrices], fixed: np.ndarray, dtype: np.dtype) -> None:
         self.space, self.numbering = space, Numbering(space)
         self.numbers, self.owned, split = self.numbering.numbers, self.numbering.owned, self.numbering.split
+        is_coupled = space.dofmap.family == "mixed" or not all(part.is_of_scalars for part in parts)
+        self.is_of_scalars = space.components == 1 or not space.total(is_coupled)
+        """Whether no component reads another."""
         is_free = np.ones(space.size, bool)
         is_free[fixed] = False
         local, across = _summed([p for p in parts if not p.ghosts], is_free, dtype), [p for p in parts if p.ghosts]
@@ -92,7 +98,7 @@ class Assembled:
         """Constants and rigid motions, as [unknown, mode]."""
         if self.space.components == 1:
             return np.ones((self.matrix.rows.count, 1))
-        return self.space.rigid_modes().T[self.owned]
+        return self.space.rigid_modes()[: self.space.components if self.is_of_scalars else None].T[self.owned]
 
     @cached_property
     def is_null(self) -> np.ndarray:
