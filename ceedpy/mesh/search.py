@@ -2,7 +2,7 @@
 
 A point starts in the cell with the nearest centre, from a k-d tree, and walks on across the facet beyond which it lies.
 That is quick however the cells are stretched, but a hole or a bend can stop it. So the points that are left over try
-every cell whose bounding box holds them.
+every cell whose bounding boxes hold them.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ import numpy as np
 from ..elements.cells import corners, lattice
 from ..elements.lagrange import Lagrange, lagrange
 from ..interface.threads import in_parallel, ranges
-from .box_tree import BoxTree
+from .box_tree import Boxes, BoxTree, principal_frames
 from .chunks import by_chunks, mapped
 from .inverse_map import MOST_NOISE, Preimages, preimages
 from .triangulation import Triangulation
@@ -151,23 +151,28 @@ class Locator:
     def _tree(self, reach: float) -> BoxTree:
         margin = max(reach, MOST_NOISE)
         if margin not in self._trees:
-            self._trees[margin] = BoxTree(*self._boxes(margin))
+            self._trees[margin] = BoxTree(self._boxes(margin))
         return self._trees[margin]
 
-    def _boxes(self, margin: float) -> np.ndarray:
-        """As [2, coordinate, cell]. A cell strays from its vertices' hull by its nodes' times the Lebesgue constant."""
+    def _boxes(self, margin: float) -> Boxes:
+        """A cell strays from its vertices' hull by its nodes' times the Lebesgue constant."""
 
-        def boxes(batch: tuple[int, np.ndarray, np.ndarray]) -> np.ndarray:
-            element, nodes = self._elements[batch[0]], self._x[:, self._parts.blocks[batch[0]].nodes[batch[2]].T]
-            vertices = nodes[:, corners(element.cell, element.degree)]
-            straight = np.einsum("nv,cvp->cnp", lagrange(element.cell, 1).tabulate(element.points)[0], vertices)
-            low, high, bulge = vertices.min(1), vertices.max(1), abs(nodes - straight).max(1)
+        def limits(element: Lagrange, vertices: np.ndarray, strays: np.ndarray) -> np.ndarray:
+            low, high, bulge = vertices.min(1), vertices.max(1), abs(strays).max(1)
             widths = high - low + 2 * bulge
             widths = widths if self._dim == len(widths) else widths.max(0)
             room = _lebesgue_bound(element) * bulge + self._dim * margin * widths
             return np.array([low - room, high + room])
 
-        return np.concatenate(in_parallel(boxes, self._all_cells()), 2)
+        def boxes(batch: tuple[int, np.ndarray, np.ndarray]) -> Boxes:
+            element, nodes = self._elements[batch[0]], self._x[:, self._parts.blocks[batch[0]].nodes[batch[2]].T]
+            vertices = nodes[:, corners(element.cell, element.degree)]
+            strays = nodes - np.einsum("nv,cvp->cnp", lagrange(element.cell, 1).tabulate(element.points)[0], vertices)
+            frames = principal_frames(vertices)
+            turned = (np.einsum("dcp,cnp->dnp", frames, x) for x in (vertices, strays))
+            return Boxes(limits(element, vertices, strays), frames, limits(element, *turned))
+
+        return Boxes(*(np.concatenate(parts, -1) for parts in zip(*in_parallel(boxes, self._all_cells()))))
 
     def _all_cells(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         return self.batches(np.arange(self._starts[-1]), len(self._x) * max(e.size for e in self._elements))

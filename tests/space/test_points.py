@@ -6,6 +6,7 @@ from small_meshes import DIMENSION, KINDS, box, scrambled
 
 import ceedpy
 from ceedpy import CeedError, Mesh, Mixed, Space
+from ceedpy.mesh import search
 
 VECTOR_FAMILIES = ["nedelec", "raviart-thomas"]
 SLOPES = np.array([[1.0, -2, 0.5], [3, 0.25, -1], [-1.5, 2, 4]])
@@ -150,6 +151,27 @@ def test_a_hole_and_a_bend_do_not_hide_points(ref):
     u = V.interpolate(lambda x: x[0])
     assert_close(V.evaluate(u, spiral(x)), spiral(x)[0])
     assert np.isnan(V.evaluate(u, spiral(x * [[0.4], [0.5]] + [[0], [1.2]]), outside=np.nan)).all()
+
+
+@pytest.mark.parametrize("kind", ["quadrilateral", "triangle", "hexahedron", "tetrahedron"])
+def test_points_beside_a_slanted_stack_try_few_of_its_layers(ref, monkeypatch, kind):
+    dim, tried, preimages = DIMENSION[kind], [], search.preimages
+    turn = np.linalg.qr(SLOPES[:dim, :dim])[0] * [*[1] * (dim - 1), 1e-3]
+    V, x = Space(ref, Mesh.box((*[1] * (dim - 1), 300), kind).transform(lambda x: turn @ x)), in_box(dim)
+    x[0, ::2] = 1 + 1e-4
+    monkeypatch.setattr(search, "preimages", lambda *given: tried.append(given[1].shape[-1]) or preimages(*given))
+    found = V.evaluate(V.interpolate(lambda x: x[0]), turn @ x, outside=np.nan)
+    np.testing.assert_allclose(found, np.where(x[0] > 1, np.nan, (turn @ x)[0]), atol=1e-11)
+    assert sum(tried) < 30 * x.shape[1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_boxes_alone_find_every_point_of_thin_curved_cells(ref, monkeypatch, kind):
+    dim = DIMENSION[kind]
+    turn = np.linalg.qr(SLOPES[:dim, :dim])[0] * [1, 0.1, 1e-3][:dim]
+    V = Space(ref, scrambled(kind, 3).transform(lambda x: 100 + turn @ bent(x), degree=2), 2)
+    monkeypatch.setattr(search, "_LONGEST_WALK", 0)
+    assert_close(V.evaluate(u := noise(V), V.nodes), u, 1e-7)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-30, 0), (1e30, 0), (1, 1e7), ([[1], [1e-7]], 0)])
