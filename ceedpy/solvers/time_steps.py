@@ -11,7 +11,7 @@ from ..interface.context import Context
 from ..interface.errors import CeedError
 from ..interface.memory.vector import Vector
 from ..space.dirichlet import Dirichlet
-from ..space.values import declared, functions_in
+from ..space.timed import at_time, has_positional_time
 from . import choice
 from .complex_edges import preconditioner_in, steps_in
 from .krylov import default_rtol
@@ -46,13 +46,14 @@ def evolve(
     """Solve d/dt M(u) + F(u) = 0 from `u0` at `start`, and yield the time and a new Vector after each step.
 
     `method` is "backward-euler", "bdf2" or "sdirk3", which allow a singular M, or the explicit "ssprk3" or "rk4". The
-    parameter `t` of the forms and of the Dirichlet functions is set to the time. The last step is cut short at `end`.
-    The other options are those of `solve`. A step that fails raises a ConvergenceError with the last good `t` and `u`.
+    parameter `t` of the forms, their fields and the Dirichlet functions is set to the time. The last step is cut short
+    at `end`. The other options are those of `solve`. A step that fails raises a ConvergenceError with the last good
+    `t` and `u`.
     """
     V = (checks.instance("M", M, Form) + checks.instance("F", F, Form)).space  # they have one space
-    M, F, u0 = real_form(M), real_form(F), to_pairs(V, "u0", u0)
-    form = weak_form(M)
     start, end, dt = (checks.real(name, value) for name, value in {"start": start, "end": end, "dt": dt}.items())
+    M, F, u0 = real_form(M), real_form(F), to_pairs(V, "u0", at_time(u0, start))
+    form = weak_form(M)
     if not 0 < dt < math.inf:
         raise CeedError(f"dt must be above 0 and finite, not {dt}")
     if not 0 <= end - start < math.inf:
@@ -83,11 +84,11 @@ def evolve(
 
 def _check_can_set_time(F: Form, dirichlet: Dirichlet) -> None:
     """A positional `t` would keep its default for ever."""
-    integrands = [summand.integral.integrand for summand in weak_form(F).summands]
-    frozen = [integrand.name for integrand in integrands if "t" in integrand.constants]
-    for what, _, _, value in (condition.part for condition in dirichlet.conditions):
-        arguments = [argument for function in functions_in(value) for argument in declared(function)[1:]]
-        frozen += [f"the function for {what}" for a in arguments if a.name == "t" and a.kind != a.KEYWORD_ONLY]
+    integrals = [summand.integral for summand in weak_form(F).summands]
+    values = [(c.part.what, c.part.value) for c in dirichlet.conditions]
+    values += [(k.what, k.value) for integral in integrals for k in integral.timed_fields]
+    frozen = [integral.integrand.name for integral in integrals if "t" in integral.integrand.constants]
+    frozen += [f"the function for {what}" for what, value in values if has_positional_time(value)]
     for name in frozen:
         raise CeedError(
             f"{name} has a positional argument t, which evolve cannot set; "
