@@ -24,6 +24,7 @@ from ..space.dofmap import Coefficient
 from ..space.parameters import SharedParameters, as_argument
 from ..space.reaction import reaction
 from ..space.space import DiscreteSpace
+from ..space.timed import field_in_time
 from ..space.values import check_takes_x
 from .arguments import Where, arguments, results
 from .form import Summand, WeakForm
@@ -458,7 +459,7 @@ def field_of(V: Space, name: str, fields: Mapping[str, Any]) -> Coefficient:
         return value
     check_takes_x(what, value, fields.keys() - {name})
     if not is_pair(value):
-        return V._inside.field(what, value)
+        return field_in_time(V._inside, what, value)
     if value[0].mesh is not V.mesh:
         raise CeedError(f"the space of {what} is on another mesh")
     other = value[0]._inside

@@ -198,7 +198,10 @@ class ComplexSpace(Space):
             return self._field(name, {**fields, name: half(_on_real_space(fields[name]))})
 
         first = of(real := Half(False))
-        return [first, of(Half(True))] if discrete_space(self._half).total(real.has_met_complex) else [first]
+        if discrete_space(self._half).total(real.has_met_complex):
+            return [first, of(Half(True))]
+        real.if_complex = f"field {name!r} was real at first, and cannot become complex; multiply it by 1 + 0j"
+        return [first]
 
     def _field(self, name: str, fields: Mapping[str, Any]) -> Coefficient:
         return self._half._field(name, fields)

@@ -41,7 +41,7 @@ class WeakForm(NamedTuple):
 
     @property
     def parameters(self) -> SharedParameters:
-        return SharedParameters([summand.integral.integrand.parameters for summand in self.summands])
+        return SharedParameters([summand.integral.parameters for summand in self.summands])
 
     @property
     def terms(self) -> list[Term]:

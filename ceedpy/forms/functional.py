@@ -31,7 +31,7 @@ class Functional:
     @property
     def parameters(self) -> SharedParameters:
         """The keyword-only arguments of the pointwise functions."""
-        return SharedParameters([integral.integrand.parameters for integral in self._integrals])
+        return SharedParameters([integral.parameters for integral in self._integrals])
 
     def __repr__(self) -> str:
         return f"<Functional of {', '.join(integral.integrand.name for integral in self._integrals)}>"

@@ -36,10 +36,12 @@ from ..interface.objects.qfunction import QFunction
 from ..interface.parameters import Weight
 from ..space.dofmap import Coefficient, Coordinates, DofMap, Unknown
 from ..space.interior import interior_patches
+from ..space.parameters import SharedParameters
 from ..space.patches import Facets, Patch, Sides, patches
 from ..space.rank_facets import shared_patches
 from ..space.ranks import rim_apart
 from ..space.space import DiscreteSpace
+from ..space.timed import TimedField
 from .arguments import Where, tested_by
 from .integrand import Integrand
 from .physics import FormField, Signature
@@ -75,6 +77,15 @@ class Integral:
     """Run-time numbers that multiply the `tested` operators."""
     state: frozenset[str] = frozenset()
     """The fields that are its own state."""
+
+    @property
+    def timed_fields(self) -> list[TimedField]:
+        return [k.vector for k in self.fields.values() if isinstance(k.vector, TimedField)]
+
+    @property
+    def parameters(self) -> SharedParameters:
+        """The integrand's, and the time of the fields that have one."""
+        return SharedParameters([self.integrand.parameters, *(k.parameters for k in self.timed_fields)])
 
     def tested(self, patch: Patch, unknown: Unknown) -> OperatorBase:
         """The operator from u to the integral of v·f0 + ∇v·f1 for each v, with the geometry recomputed."""

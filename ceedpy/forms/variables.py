@@ -154,6 +154,11 @@ def variable_named(
         _check_has_no_other_name(name, fields, integrals)
         _check_has_one_value(name, space, integrals)
         return Field(name, layouts.pop(), fields[0].dofmap)
+    for timed in (k for integral in integrals for k in integral.timed_fields if name in k.parameters):
+        raise CeedError(
+            f"cannot differentiate by {name!r}, since the function for {timed.what} reads it; "
+            "move that into the pointwise function"
+        )
     if name in parameters:
         if np.iscomplexobj(parameters[name]):
             raise CeedError(

@@ -71,7 +71,7 @@ class Gradients:
     def variable(self, name: str, more: Sequence[Integral] = ()) -> Variable | None:
         """None for the right-hand side. `more` are a functional's integrals."""
         integrals = [*self.integrals, *more]
-        parameters = SharedParameters([self.problem.dirichlet.parameters, *(i.integrand.parameters for i in integrals)])
+        parameters = SharedParameters([self.problem.dirichlet.parameters, *(i.parameters for i in integrals)])
         if as_argument(name) == "rhs" and "rhs" not in parameters and not vectors_named("rhs", integrals):
             return None
         return variable_named(name, self.problem.space, integrals, parameters)

@@ -24,6 +24,8 @@ class Half:
 
     def __init__(self, is_imag: bool) -> None:
         self._is_imag, self.has_met_complex = is_imag, False
+        self.if_complex = ""
+        """The error to raise then. A field's function is called again at each time."""
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, Vector):
@@ -42,6 +44,8 @@ class Half:
                 return value  # None, or what the real space will refuse
             value = array[()]
         self.has_met_complex |= is_complex(value) or (isinstance(value, np.ndarray) and value.dtype.kind == "c")
+        if self.has_met_complex and self.if_complex:
+            raise CeedError(self.if_complex)
         return value.imag if self._is_imag else value.real
 
     def _of_function(self, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -188,9 +188,42 @@ def test_bad_input_is_refused_before_the_first_step(ref, change, message):
 def test_a_time_that_could_not_be_set_is_refused(ref, dtype):
     V = Space(ref, Mesh.box((2,)), dtype=dtype)
     M = V.form(mass)
-    for F, walls in (2 * V.form(lambda u, t=0.0: (u - t, 0)), None), (M, {"left": [lambda x, t=0.0: t]}):
+    loads = 2 * V.form(lambda u, t=0.0: (u - t, 0)), V.form(lambda q: (q, 0), fields={"q": lambda x, t=0.0: t})
+    for F, walls in *((load, None) for load in loads), (M, {"left": [lambda x, t=0.0: t]}):
         with pytest.raises(CeedError, match="has a positional argument t"):
             ceedpy.evolve(M, F, 0, end=1, dt=1, dirichlet=walls)
+
+
+@pytest.mark.parametrize("method", ["sdirk3", "rk4"])
+@pytest.mark.parametrize("one", [1.0, 1j])
+@pytest.mark.parametrize("geometry", ["stored", "recomputed"])
+def test_fields_and_the_first_state_follow_the_time(ref, method, one, geometry):
+    V = Space(ref, Mesh.box((2,)), dtype=type(one))
+    sources = {"q": [lambda x, *, t=0: 2 * one * t * x[0], 1.0]}
+    F = V.form(lambda q: (-q[0] * q[1], 0), fields=sources, geometry=geometry)
+    u = last(ceedpy.evolve(V.form(mass), F, lambda x, *, t=0.0: one * t**2 * x[0], start=1, end=3, dt=1, method=method))
+    np.testing.assert_allclose(u, 9 * one * V.nodes[0], atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["bdf2", "rk4"])
+def test_a_density_follows_the_time(ref, method):
+    V = Space(ref, Mesh.box((2,)))
+    M = V.form(lambda u, rho: (rho * u, 0), fields={"rho": lambda x, *, t=0.0: 1 + t})
+    np.testing.assert_allclose(last(ceedpy.evolve(M, 0 * V.form(mass), 6.0, end=2, dt=1, method=method)), 2, rtol=1e-9)
+
+
+def test_a_field_s_time_is_a_parameter(ref):
+    V, fields = Space(ref, Mesh.box((2,))), {"q": lambda x, *, t=1.0: t if t < 5 else np.nan}
+    solver, J = ceedpy.Solver(V.form(lambda u, q: (u - q, 0), fields=fields)), V.functional(lambda q: q, fields=fields)
+    solver.parameters["t"] = J.parameters["t"] = 3
+    with pytest.raises(CeedError, match="field 'q' is not finite"):
+        solver.parameters["t"] = 7
+    np.testing.assert_allclose([solver.parameters["t"], J(0), *np.asarray(u := solver.solve())], 3, rtol=1e-9)
+    with pytest.raises(CeedError, match="cannot differentiate by 't', since the function for field 'q' reads it"):
+        solver.gradient(J, u, "t")
+    F = Space(ref, V.mesh, dtype=complex).form(lambda q: (q, 0), fields={"q": lambda x, *, t=0: np.emath.sqrt(t)})
+    with pytest.raises(CeedError, match="field 'q' was real at first"):
+        F.parameters["t"] = -1
 
 
 def test_a_terminal_shows_one_bar_and_a_file_gets_the_prints(ref, monkeypatch, capsys):
