@@ -14,6 +14,7 @@ from ..interface.constants import VECTOR_NONE
 from ..interface.errors import CeedError
 from ..interface.objects.operator_base import OperatorBase
 from ..interface.parameters import Weight
+from ..space.pairs import PairSpace
 from ..space.parameters import SharedParameters
 from ..space.patches import Patch
 from ..space.space import DiscreteSpace
@@ -38,7 +39,8 @@ class Functional:
 
     def __call__(self, u: Any) -> float:
         """Its value for a function of the space, with the fields and parameters as they now are."""
-        vector, total = self._space.function("u", u), 0.0
+        given = self._space.joined if isinstance(self._space, PairSpace) else self._space.function
+        vector, total = given("u", u), 0.0
         for integral, patch, operator in self._operators:
             each = self._space.ceed.Vector(operator.shape[0])
             operator.apply(vector if operator.shape[1] else VECTOR_NONE, each)

@@ -80,11 +80,6 @@ class PairSpace(MixedSpace):
             for part in self.half.by_part(what, half)
         ]
 
-    def function(self, what: str, value: Any) -> Vector:
-        """A Vector of pairs as it is, or else those of a complex function."""
-        is_pairs = isinstance(value, Vector) and not isinstance(value, ComplexVector) and len(value) == self.size
-        return super().function(what, value) if is_pairs else self.joined(what, value)
-
     def joined(self, what: str, value: Any) -> Vector:
         """The pairs of a complex or real Vector, array, constant or function of `x`."""
         return self.pairing.joined(what, ComplexVector(*(self.half.function(what, half) for half in halves(value))))

@@ -117,3 +117,31 @@ def test_explicit_steps_with_an_imaginary_mass(V):
     M = V.form(lambda u: (u, 0))
     *_, (_, u) = ceedpy.evolve(1j * M, M, 1.0, end=0.2, dt=0.1, method="rk4")
     assert np.asarray(u) == pytest.approx(np.full(V.size, np.exp(0.2j)), abs=1e-6)
+
+
+def test_a_real_vector_of_twice_the_size_is_no_complex_function(V):
+    F, J = V.form(lambda u, du: (u - 1j, du)), V.functional(lambda u: abs(u) ** 2)
+    solver, twice, u = ceedpy.Solver(F), V.ceed.Vector(2 * V.size), V.interpolate(3 + 4j)
+    twice.set_value(1)
+    assert [J(u), J(u.real), J(np.asarray(u)), J(2j)] == pytest.approx([25, 9, 25, 4])
+    uses = [
+        J,
+        F.jacobian,
+        solver.solve,
+        lambda w: F @ w,
+        lambda w: F.reaction(w, "left"),
+        lambda w: solver.solve(rhs=w),
+        lambda w: solver.gradient(J, w, "rhs"),
+        lambda w: solver.gradient(w, u, "rhs"),
+        lambda w: ceedpy.solve(F, {"left": w}),
+        lambda w: ceedpy.evolve(F, F, w, end=1, dt=1),
+        lambda w: V.integrate(lambda u: u, w),
+        lambda w: V.project(lambda u: u, w),
+        lambda w: V.evaluate(w, POINTS),
+        lambda w: V.evaluate(w, POINTS, lambda u: u),
+        lambda w: V.probe(POINTS) @ w,
+        lambda w: V.interpolate((V, w)),
+    ]
+    for use in uses:
+        with pytest.raises(CeedError, match=f"{2 * V.size}"):
+            use(twice)
