@@ -3,7 +3,7 @@
 import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial, wraps
+from functools import cache, cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +32,7 @@ from .functional import Functional
 from .integral import chosen_rule, integral
 from .integrand import Integrand
 from .partials import Partials
-from .projection import default_target, projection
+from .projection import MassSolvers, default_degree, projection
 from .state import History, State, checked_state, commit
 from .variables import variable_named
 
@@ -203,10 +203,10 @@ class Space:
             vector = inside.function("u", u)
             given |= {name: Coefficient(part, vector) for name, part in inside.dofmap.parts.items()}
         if onto is None:
-            onto = _public(self, default_target(inside, integrand, given))
+            onto = self._default_target(default_degree(inside, integrand, given), integrand.results["f0"])
         elif checks.instance("onto", onto, Space).mesh is not self.mesh or onto.ceed is not self.ceed:
             raise CeedError("onto has another mesh or another Ceed; project on this one, and interpolate the result")
-        return onto, projection(inside, integrand, given, onto, onto._inside, quadrature)
+        return onto, projection(inside, integrand, given, onto._inside, onto._mass_solvers, quadrature)
 
     def cellwise(self, values: Any) -> "tuple[Space, Vector]":
         """A field (space, vector) that is constant in each cell. `values` has a number or an array for each of
@@ -307,6 +307,15 @@ class Space:
         rule = chosen_rule(quadrature, self.degree, self.degree + 2)
         history = History(inside, initial, self._pair, trace, given, where, rule)
         return Form(self, [Summand.on(inside, history.integral(shapes), geometry)._replace(history=history)])
+
+    @cached_property
+    def _default_target(self) -> Callable[[int, Shape], "Space"]:
+        """Like `_mass_solvers`, it refers to a twin of this Space, or memory would linger in a cycle."""
+        return cache(partial(space_like, _public(self, self._inside), "discontinuous"))
+
+    @cached_property
+    def _mass_solvers(self) -> MassSolvers:
+        return MassSolvers(_public(self, self._inside))
 
     def _pair(self, name: str, value: Any) -> Coefficient | None:
         return field_of(self, name, {name: value}) if is_pair(value) else None

@@ -9,9 +9,11 @@ import numpy as np
 from ..interface.parameters import flattened, shapes_of
 from ..interface.tracing.trace import Shape, trace
 from ..space.dofmap import Coefficient
+from ..space.patches import Patch
 from ..space.points import Quantity, checked_points, value_of, values_at
 from ..space.sites import Sites, on_host
 from ..space.space import DiscreteSpace
+from .integral import cell_sizes
 from .integrand import Integrand
 
 _ADVICE = "; to allow that, give a value for such points, as in outside=np.nan"
@@ -56,10 +58,12 @@ def evaluate_pointwise(
 
     graph = trace(pointwise, [(), *(offered[name] for name in names)], {"f0": shape}, shapes_of(integrand.parameters))
     parameters = flattened(integrand.parameters).tolist()
+    blocks = [Patch(block) for block in range(len(space.coordinates.dofmap.elements))] if "h" in geometry else []
+    sizes = [np.asarray(h, float) for h in cell_sizes(space, blocks).values()] if blocks else []
 
     def at(sites: Sites) -> np.ndarray:
         arrays = [a for dofmap, vector, needed in reads for a in sites.function(dofmap, vector, [*needed.values()])]
-        arrays += [{"x": lambda: sites.x, "h": lambda: sites.h}[name]() for name in geometry]
+        arrays += [sizes[sites.block][sites.rows] if name == "h" else sites.x for name in geometry]
         rows = [row for array in arrays for row in array.reshape(-1, len(sites.rows))]
         return on_host(graph, [np.zeros(()), *rows], parameters, sites.rows.shape)
 

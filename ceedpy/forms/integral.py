@@ -258,7 +258,7 @@ def integral(
         found = [patch.trace() if isinstance(patch, Sides) else patch for patch in found]
     found = rim_apart(mesh, found)
     found += shared_patches(mesh, where.boundary, where.region) if where.interior and mesh.piece else []
-    sizes = _sizes(space, found) if needs_sizes else {}
+    sizes = cell_sizes(space, found) if needs_sizes else {}
     # On a prism's or a pyramid's triangle, what comes from the cell is no polynomial of a known degree.
     is_hybrid = any(
         s.map is not CellMap and s.element(space.coordinates.dofmap).cell.is_hybrid for p in found for s in p.sides
@@ -279,7 +279,7 @@ def measure(space: DiscreteSpace) -> Integral:
     return Integral(space.ceed, Integrand(lambda: 1.0, {}, {"f0": ()}), space.coordinates, {}, [], rule, True)
 
 
-def _sizes(space: DiscreteSpace, found: list[Patch]) -> dict[Patch, Vector]:
+def cell_sizes(space: DiscreteSpace, found: list[Patch]) -> dict[Patch, Vector]:
     """`h`: the root of a cell's volume, or on a facet that volume over the facet's area."""
     dim, geometry, one = space.mesh.dim, space.coordinates.dofmap, measure(space)
     sizes = {}

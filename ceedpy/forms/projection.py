@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..elements.discontinuous import discontinuous
 from ..elements.point_values import PointValues
 from ..interface.errors import CeedError
 from ..interface.memory.vector import Vector
@@ -14,30 +13,44 @@ from .arguments import Where
 from .integral import integral, state_points
 from .integrand import Integrand
 
-_solve: Callable[..., Vector]
+Inverse = Callable[[Vector], Vector]
+
+_inverse_of: Callable[[Any], Inverse]
 
 
-def solve_with(solve: Callable[..., Vector]) -> None:
-    """The solvers lie above the forms, so they hand down the function that finds u with M(u) = b."""
-    global _solve
-    _solve = solve
+def invert_with(inverse_of: Callable[[Any], Inverse]) -> None:
+    """The solvers lie above the forms, so they hand down the way from a form M to the function that solves M(u) = b."""
+    global _inverse_of
+    _inverse_of = inverse_of
 
 
-def default_target(space: DiscreteSpace, integrand: Integrand, fields: Mapping[str, Coefficient]) -> DiscreteSpace:
-    """Discontinuous, of the space's degree or as much of it as a state's points can tell."""
-    points = state_points(integrand, fields) or space.degree + 1
-    return space.with_values(discontinuous, min(space.degree, points - 1), integrand.results["f0"])
+class MassSolvers:
+    """Of one Space, by the rule. Each holds a dozen vectors, so it is kept only from its second use on."""
+
+    def __init__(self, space: Any) -> None:
+        self._space, self._kept = space, dict[Any, Inverse | None]()
+
+    def solve(self, quadrature: Any, b: Vector) -> Vector:
+        is_repeated, inverse = quadrature in self._kept, self._kept.pop(quadrature, None)  # so no other thread has it
+        inverse = inverse or _inverse_of(self._space.form(lambda u: (u, 0), quadrature=quadrature))
+        u, self._kept[quadrature] = inverse(b), inverse if is_repeated else None
+        return u
+
+
+def default_degree(space: DiscreteSpace, integrand: Integrand, fields: Mapping[str, Coefficient]) -> int:
+    """The space's, or as much of it as a state's points can tell."""
+    return min(space.degree, (state_points(integrand, fields) or space.degree + 1) - 1)
 
 
 def projection(
     space: DiscreteSpace,
     integrand: Integrand,
     fields: Mapping[str, Coefficient],
-    onto: Any,
     target: DiscreteSpace,
+    solvers: MassSolvers,
     quadrature: Any,
 ) -> Vector:
-    """`fields` include the function of `space` that the integrand reads. `target` is the inside of the Space `onto`.
+    """`fields` include the function of `space` that the integrand reads. `solvers` are the target's.
 
     Both sides have one rule, so that a function of the target comes back exactly, on curved cells too.
     """
@@ -63,4 +76,4 @@ def projection(
     DerivedOperator(target.context, terms).apply(zero, b := target.unset())
     if not b.norm() < float("inf"):
         raise CeedError(f"cannot project {integrand.name}: it is not finite everywhere")
-    return _solve(onto.form(lambda u: (u, 0), quadrature=quadrature), b)
+    return solvers.solve(quadrature, b)

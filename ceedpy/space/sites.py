@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..elements.pullbacks import CellMap, Pullback, identity
-from ..elements.quadrature import Rule
 from ..elements.sampling import sampled
-from ..interface.constants import EVAL_INTERP, GAUSS, EvalMode
+from ..interface.constants import EVAL_INTERP, EvalMode
 from ..interface.tracing.graph import Graph
 from ..interface.tracing.trace import Shape, trace
 from .cell_unknowns import by_cell
@@ -36,17 +35,6 @@ class Sites:
         """As [axis, coordinate, point]."""
         return self._geometry[1:]
 
-    @property
-    def h(self) -> np.ndarray:
-        """The root of each cell's volume."""
-        element, unit = self.space.coordinates.dofmap.elements[self.block], self.space.coordinates.unit
-        points, weights = Rule(element.cell.dim * element.degree // 2 + 1, GAUSS).on(element.cell)
-        volumes = np.zeros(len(self.rows))
-        for slopes, weight in zip(element.tabulate(points)[1:].swapaxes(0, 1), weights):
-            tangents = np.einsum("an,cnp->pca", slopes, self._nodes[1]) / unit
-            volumes += weight * np.linalg.svd(tangents, compute_uv=False).prod(1)
-        return unit * volumes ** (1 / element.cell.dim)
-
     def function(self, dofmap: DofMap, vector: np.ndarray, modes: Sequence[EvalMode]) -> list[np.ndarray]:
         """Its values or derivatives in physical space, as [component, direction, point]."""
         element, unknowns = dofmap.elements[self.block], by_cell(dofmap, vector, self.block, self.rows)
@@ -71,17 +59,11 @@ class Sites:
     @cached_property
     def _geometry(self) -> np.ndarray:
         """The points and then the tangents, as [1 + axis, coordinate, point]."""
-        origins, nodes = self._nodes
-        rows = sampled(self.space.coordinates.dofmap.elements[self.block], nodes, self.reference)
-        rows[0] += origins
-        return rows
-
-    @cached_property
-    def _nodes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each cell's first node, and the way from there to all its nodes as [coordinate, node, point]."""
-        parts = self.space.mesh.parts
+        parts, element = self.space.mesh.parts, self.space.coordinates.dofmap.elements[self.block]
         nodes = np.moveaxis(parts.points.take(parts.blocks[self.block].nodes[self.rows].T, 0), 2, 0)
-        return nodes[:, 0], np.subtract(nodes, nodes[:, :1], order="C")
+        rows = sampled(element, np.subtract(nodes, nodes[:, :1], order="C"), self.reference)
+        rows[0] += nodes[:, 0]
+        return rows
 
 
 def on_host(graph: Graph, inputs: Sequence[np.ndarray], parameters: Sequence[float], shape: Shape) -> np.ndarray:

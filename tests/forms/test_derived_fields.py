@@ -1,5 +1,7 @@
 """What is worked out from a solution: cellwise fields, integrals of arrays, projections and reactions."""
 
+import weakref
+
 import numpy as np
 import pytest
 from small_meshes import scrambled
@@ -83,6 +85,22 @@ def test_the_error_of_a_projection_is_orthogonal_to_its_space(ref, family):
     error, size = W.integrate(lambda q, du, div_q, k, p, v: [(k * q + div_q * du - p) @ v, p @ v], w, fields=fields)
     assert S is onto
     assert abs(error) < 1e-10 * abs(size)
+
+
+@pytest.mark.parametrize("is_default", [True, False])
+def test_a_loop_of_projections_keeps_its_solver(ref, monkeypatch, is_default):
+    V, made, make = Space(ref, Mesh.box((2, 2)), 2), [], ceedpy.Solver.__init__
+    monkeypatch.setattr(
+        ceedpy.Solver, "__init__", lambda self, *a, **k: made.append(weakref.ref(self)) or make(self, *a, **k)
+    )
+    onto = None if is_default else V
+    found = [V.project(lambda u: u, V.interpolate(k), onto)[1] for k in range(5)]
+    np.testing.assert_allclose([np.asarray(u)[3] for u in found], range(5), atol=1e-11)
+    assert [solver() is not None for solver in made] == [False, True]
+    S, lumped = V.project(lambda x: x[0] ** 3, None, onto, quadrature="lobatto")
+    np.testing.assert_allclose(lumped, S.nodes[0] ** 3, atol=1e-11)
+    del V, S, onto
+    assert not any(solver() for solver in made)
 
 
 def test_project_refuses(ref):

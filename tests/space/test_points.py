@@ -132,6 +132,12 @@ def test_parameters_fields_arrays_and_h(ref):
     assert_close(found, np.array([[3 * x[0], one / 4], [x[1], one], [x[0] * (x[0] > 0.5), 0 * one]]))
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_h_is_what_a_form_sees(ref, kind):
+    V = Space(ref, scrambled(kind, 2).transform(lambda x: 1e-9 * bent(x), degree=2), 0, family="discontinuous")
+    assert_close(1e9 * V.evaluate(None, V.nodes, lambda h: h), 1e9 * np.asarray(V.project(lambda h: h)[1]))
+
+
 def test_a_state_and_its_eigenvalues(ref):
     V, x = Space(ref, scrambled("mixed", 2, warp=0), 2, 2), in_box(2, 5)
     F = V.form(lambda du, strain: (0, du, {"strain": du + du.T}), state={"strain": np.zeros((2, 2))})
