@@ -180,3 +180,24 @@ def test_near_a_value_that_is_far_larger_than_the_gaps(ref, dtype, offset, near)
     expected, _ = eigen(V.form(laplace), V.form(mass), 2, near=near)
     values, _ = eigen(W.form(laplace) + offset * W.form(mass), W.form(mass), 2, near=near + offset)
     assert values - offset == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("near", "penalty"),
+    [(-1e12, 0), (1e300, 0), *(pytest.param(*case, marks=slow) for case in [(-1e6, 0), (100, 1e6), (1e6, 1e6)])],
+)
+def test_near_a_value_far_from_every_eigenvalue(ref, near, penalty):
+    """A penalty opens a wide gap in the spectrum."""
+    V = Space(ref, Mesh.box((12,)).transform(lambda x: x + 0.3 * x**2), 2)
+    K, M = V.form(laplace) + V.form(lambda u: (penalty * u, 0), boundary="left"), V.form(mass)
+    every = eigenvalues(K.assemble(), M.assemble())
+    expected = np.sort(every[np.argsort(abs(every - np.clip(near, every[0], every[-1])))[:2]])
+    assert eigen(K, M, 2, near=near)[0] == pytest.approx(expected, abs=1e-8 * expected[-1])
+
+
+@slow
+@pytest.mark.parametrize("near", [-1e9, 0])
+def test_near_more_equal_values_than_the_block_holds(ref, near):
+    V = Space(ref, Mesh.box((4,)), components=6)
+    assert eigen(V.form(laplace), V.form(mass), 1, near=near)[0] == pytest.approx([0], abs=1e-9)
+    assert eigen(3 * V.form(mass), V.form(mass), 1, near=near)[0] == pytest.approx([3], rel=1e-12)

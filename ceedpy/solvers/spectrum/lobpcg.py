@@ -34,7 +34,10 @@ def lobpcg(
 
         target.review(ritz)
         new, estimates = map(list, zip(*map(target.correction, basis, images, ritz.tolist())))
-        errors = np.array(estimates)
+        if target.has_moved(ritz, errors := np.array(estimates)):
+            basis, images, new, projected = Block(), Block(), basis[:width], np.zeros((0, 0))
+            is_active, best, error = np.zeros(width, bool), math.inf, math.inf
+            continue
         error, is_active = float(errors[:wanted].max()), errors > rtol
         show(f"step {step + 1}, {np.sum(~is_active[:wanted])} of {wanted} modes, error {error:.1e}")
         if error < best / 2:

@@ -30,7 +30,7 @@ class Pencil:
         self.dirichlet, self.eps = Dirichlet(space, dirichlet), float(np.finfo(K.dtype).eps)
         if space.total(self.dirichlet.values().any()):
             raise CeedError("an eigenvector is zero where dirichlet holds it, so all of dirichlet's values must be 0")
-        self.K, self.M = (self._checked(name, F) for name, F in (("K", K), ("M", M)))
+        (self.K, softness), (self.M, lightness) = (self._checked(name, F) for name, F in (("K", K), ("M", M)))
         x, self._seed = RowScales(self.M).rough(), 1
         self.is_empty = not x.norm()
         if compute(_IS_EMPTY_ROW, [x, Mx := self.M.response(x), self.M.response(self.rough())], []):
@@ -44,6 +44,8 @@ class Pencil:
         spread = Kx.axpy(-x.dot(Kx) / (x.dot(Mx) or 1), Mx).norm() / (Mx.norm() or 1)
         self.gap = self.smallest * spread / self.largest if spread > 100 * self.eps * self.largest else math.inf
         """Likewise, between the lowest. A multiple of M in K does not change it. Infinite if they are all one."""
+        self.usual_share = min(1, 100 * lightness / (softness * self.largest or 1))
+        """Of those three, that most rows have. A penalty's few rows make them far too large."""
         self.kernel = Kernel(self) if space.dofmap.orientations and self.K.form.reads("du") else None
 
     def rough(self) -> Vector:
@@ -77,7 +79,8 @@ class Pencil:
                 break
         return block
 
-    def _checked(self, name: str, F: Form) -> Linearisation:
+    def _checked(self, name: str, F: Form) -> tuple[Linearisation, float]:
+        """With the norm of the reciprocals of its rows' sizes."""
         problem = Linearisation(weak_form(F), self.dirichlet, self.space.unset())
         problem.state.set_value(0)
         if not problem.is_constant or problem.residual(problem.state).norm():
@@ -85,7 +88,7 @@ class Pencil:
         (scales := RowScales(problem)).update()
         if not scales.is_symmetric():
             raise CeedError(f"{name} must be symmetric, but u·{name}v is not v·{name}u")
-        return problem
+        return problem, scales.size
 
 
 class Kernel:

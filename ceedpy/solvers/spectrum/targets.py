@@ -19,6 +19,9 @@ _STEPS_BETWEEN_REVIEWS = 6
 _ROUGH_SOLVE = 1e-4
 _MARGIN = 0.1
 """The least eigenvalue of K + σM that is aimed at, over the width of those in the block."""
+_FIRST_STEPS = 3
+_CLEARANCE_AT_FIRST, _CLEARANCE = 1000, 30
+"""A pole stays that many residuals from the values. In the first steps, a lone one may hide far beyond the rest."""
 
 
 class Target(ABC):
@@ -40,6 +43,10 @@ class Target(ABC):
 
     def review(self, ritz: np.ndarray) -> None:  # noqa: B027
         """Before each step's corrections."""
+
+    def has_moved(self, ritz: np.ndarray, errors: np.ndarray) -> bool:
+        """After them: whether it has become another operator, so that the images are out of date."""
+        return False
 
 
 class Lowest(Target):
@@ -90,14 +97,26 @@ class Lowest(Target):
 
 
 class Nearest(Target):
-    """Shift and invert: (K − τM)⁻¹M has its eigenvalues of greatest magnitude there."""
+    """Shift and invert: (K − τM)⁻¹M has its eigenvalues of greatest magnitude there.
+
+    From far away they all look alike, so the pole τ moves up to them. The nearest stay the same.
+    """
 
     def __init__(self, pencil: Pencil, K: Form, M: Form, dirichlet: Any, near: float) -> None:
-        self._pencil, self._near = pencil, near
-        # `near` may be an eigenvalue, so the pole is beside it, but not so far that many others come between.
-        farthest = max(0.1 * pencil.gap, 1e3 * pencil.eps * abs(near))
-        self._pole = near - min(pencil.eps**0.25 * max(abs(near), pencil.smallest), farthest)
-        self._solver = Solver(K - self._pole * M, dirichlet, preconditioner="lu" if fits_lu(pencil.space) else "auto")
+        self._pencil, self._problem, self._farthest = pencil, (K, M, dirichlet), math.inf
+        limit = pencil.largest / pencil.eps  # beyond which K is lost in rounding
+        near = min(max(near, -limit), limit)
+        self._place(near, near - self._beside(near))
+
+    def _beside(self, value: float) -> float:
+        """The pole's distance from what may be an eigenvalue. It is not so large that many others come between."""
+        pencil = self._pencil
+        farthest = max(0.1 * pencil.usual_share * pencil.gap, 1e3 * pencil.eps * abs(value))
+        return min(pencil.eps**0.25 * max(abs(value), pencil.usual_share * pencil.smallest), farthest)
+
+    def _place(self, near: float, pole: float) -> None:
+        (K, M, dirichlet), self._near, self._pole, self._age = self._problem, near, pole, 0
+        self._solver = Solver(K - pole * M, dirichlet, preconditioner="lu" if fits_lu(self._pencil.space) else "auto")
 
     def image(self, v: Vector) -> Vector:
         try:
@@ -113,6 +132,25 @@ class Nearest(Target):
         with np.errstate(divide="ignore"):
             return np.argsort(abs(self._pole + 1 / ritz - self._near), kind="stable")
 
+    def review(self, ritz: np.ndarray) -> None:
+        self._age, self._farthest = self._age + 1, 1 / float(abs(ritz).min() or math.inf)
+
     def correction(self, x: Vector, image: Vector, ritz: float) -> tuple[Vector, float]:
         w = image.copy().axpy(-ritz, x)
-        return w, math.sqrt(abs(w.dot(self.dual(w)))) / abs(ritz)
+        return w, max(math.sqrt(abs(w.dot(self.dual(w)))) / abs(ritz), self._pencil.eps) * self._crowding(ritz)
+
+    def has_moved(self, ritz: np.ndarray, errors: np.ndarray) -> bool:
+        if not ((ritz > 0).all() or (ritz < 0).all()):
+            return False
+        height = 1 / float(ritz[0])
+        closest, residual = self._pole + height, float(errors[0]) / self._crowding(ritz[0]) * abs(height)
+        clearance = residual * (_CLEARANCE if self._age > _FIRST_STEPS else _CLEARANCE_AT_FIRST)
+        distance = max(clearance, self._farthest - abs(height), self._beside(closest))
+        if is_far := distance < _MARGIN * abs(height):
+            self._place(pole := closest - math.copysign(distance, height), pole)
+        return is_far
+
+    def _crowding(self, ritz: float) -> float:
+        """A residual turns the vector by its ratio to the gap, which may be far less than the distance to the pole."""
+        height = 1 / float(ritz)
+        return max(1, _MARGIN * abs(height) / max(self._farthest - abs(height), self._beside(self._pole + height)))
