@@ -95,6 +95,18 @@ with pytest.raises(ceedpy.CeedError, match="is for gfx90a, but the device is gfx
     run("-c", START + code, HIP_STAND_IN_ARCH="gfx942")
 
 
+def test_explicit_steps_with_a_source_in_time_do_not_wait(run):
+    code = """
+V = ceedpy.Space(ceedpy.Ceed("/gpu/hip"), ceedpy.Mesh.box((3,)), 2)
+M, F = V.form(lambda u: (u, 0), quadrature="lobatto"), V.form(lambda *, t: (-2 * t, 0), quadrature="lobatto")
+*_, (_, u) = ceedpy.evolve(M, F, 0, end={0}, dt=1, method="rk4", dirichlet={{"left": lambda x, *, t=0.0: t**2}})
+oracle.assert_close(u, np.full(7, {0}**2))
+"""
+    few, many = ([name for name, _ in run("-c", START + code.format(steps))] for steps in (4, 12))
+    assert many.count("hipModuleLaunchKernel") > few.count("hipModuleLaunchKernel")
+    assert many.count("hipStreamSynchronize") == few.count("hipStreamSynchronize")
+
+
 def test_a_small_solve_is_captured_once_on_a_stream_of_its_own(run):
     code = """
 from test_solvers import cg, diagonal

@@ -9,6 +9,7 @@ from checkout import ROOT
 
 import ceedpy
 from ceedpy import CeedError, Mesh, Solver, Space
+from ceedpy.interface.context import Context
 
 slow = pytest.mark.slow
 INPUTS = ["k", "nu", "wall", "rhs"]
@@ -90,6 +91,39 @@ def test_check_grads(jax, ceed):
         for model, inputs, values in (rod.solver, INPUTS, rod.values), *rod.others():
             for function in (plain := ceedpy.to_jax(model, inputs)), jax.jit(plain):
                 check_grads(function, values, order=1, modes=["rev"], atol=1e-6, rtol=1e-6)
+
+
+@slow
+@pytest.mark.parametrize("resource", ["/gpu/cuda"], indirect=True)
+def test_torch_on_a_stream_of_its_own_with_no_copy(torch, ceed, monkeypatch):
+    if not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    V, memory = Space(ceed, Mesh.box([64, 64]), 2), type(Context.of(ceed).backend.memory)
+    square = ceedpy.to_torch(V.form(lambda u: (u**2, 0)))
+    square(torch.ones(V.size, device="cuda", requires_grad=True)).sum().backward()
+    for name in "copy", "copy_of", "upload", "download":
+        monkeypatch.setattr(memory, name, None)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        for value in 1.0, 2.0, 3.0:
+            u = torch.zeros(V.size, dtype=torch.float64, device="cuda")
+            torch.cuda._sleep(10**8)  # a kernel that did not wait would read zeros
+            (total := square(u.add_(value).requires_grad_()).sum()).backward()
+            assert (total.item(), u.grad.sum().item()) == pytest.approx((value**2, 2 * value))
+
+
+@slow
+@pytest.mark.parametrize("resource", ["/gpu/cuda"], indirect=True)
+def test_jax_maps_and_scans_on_a_gpu(jax, ceed):
+    if jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no CUDA")
+    V = Space(ceed, Mesh.box([64, 64]), 2)
+    J, ones = ceedpy.to_jax(V.functional(lambda u: u**2)), jax.numpy.ones(V.size)
+
+    def eighth_power(a):
+        return jax.lax.scan(lambda a, _: (J(a * ones), None), a, length=3)[0]
+
+    a = np.array([0.5, 1.0, 1.5])
+    assert np.array(jax.jit(jax.vmap(jax.value_and_grad(eighth_power)))(a)) == pytest.approx(np.array([a**8, 8 * a**7]))
 
 
 @slow

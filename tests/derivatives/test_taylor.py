@@ -42,7 +42,7 @@ def test_in_a_plane(ref, wrt):
 
 
 @slow
-@pytest.mark.parametrize("wrt", ["k", "lift", "x"])
+@pytest.mark.parametrize("wrt", ["k", "nu", "lift", "x"])
 @pytest.mark.parametrize("family", FAMILIES[1:])
 def test_the_other_families(ref, family, wrt):
     check(ref, plane(), family, wrt)

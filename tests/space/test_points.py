@@ -85,6 +85,15 @@ def test_a_probe_and_its_transpose(ref, kind, family):
     assert (P.T @ np.cos(values)) @ noise(V) == pytest.approx(values @ np.cos(values), rel=1e-11)
 
 
+def test_a_probe_searches_once(ref, monkeypatch):
+    V, x = Space(ref, Mesh.box([2, 2])), in_box(2)
+    probe = V.probe(x)
+    monkeypatch.delattr(search.Locator, "locate")
+    monkeypatch.delattr(search.Locator, "batches")
+    for axis in range(2):
+        assert_close(probe @ V.nodes[axis], x[axis])
+
+
 def test_a_point_load_gives_green_s_function(ref):
     V = Space(ref, Mesh.box([8]), 2)
     solver = ceedpy.Solver(V.form(lambda du: (0, du)), dirichlet={"all": 0.0})

@@ -15,11 +15,16 @@ from ..device_memory import DeviceBuffer, DeviceMemory, NativeArray, Owner
 from ..recording import Recorder
 from .api import Gpu, canonical_stream
 
+_QUEUED_BYTES, _MOST_QUEUED = 4096, 256
+"""An upload as small as a kernel's parameters does not wait for the device, unless that many have not."""
+
 
 class GpuMemory(DeviceMemory):
     def __init__(self, gpu: Gpu, recorder: Recorder, fill: Callable[[DeviceBuffer], object]) -> None:
         """`fill` zeroes with a kernel."""
         self.gpu, self._recorder, self._fill = gpu, recorder, fill
+        self._queued: list[np.ndarray] = []
+        """Copies of the arrays that the device may still have to read."""
         is_cuda = gpu.resource == "/gpu/cuda"
         self.dlpack_device = dlpack.CUDA if is_cuda else dlpack.ROCM, gpu.device_id
         self.dlpack_stream = gpu.stream or int(is_cuda)  # DLPack numbers CUDA's default stream 1, and ROCm's 0
@@ -71,15 +76,23 @@ class GpuMemory(DeviceMemory):
             self._fill(buffer)
 
     def upload(self, buffer: Buffer, array: np.ndarray) -> None:
-        self.gpu.call(self._copy_and_wait, buffer.address, array.ctypes.data, min(array.nbytes, buffer.nbytes))
+        nbytes = min(array.nbytes, buffer.nbytes)
+        # A lender may read the buffer on any stream, as soon as this returns.
+        if nbytes and array.nbytes <= _QUEUED_BYTES and len(self._queued) < _MOST_QUEUED and not self.gpu.loans:
+            self.gpu.call(self.gpu.copy, buffer.address, (own := array.copy()).ctypes.data, nbytes)
+            self._queued.append(own)
+        else:
+            self.gpu.call(self._copy_and_wait, buffer.address, array.ctypes.data, nbytes)
 
     def download(self, buffer: Buffer, array: np.ndarray) -> None:
         self.gpu.call(self._copy_and_wait, array.ctypes.data, buffer.address, min(array.nbytes, buffer.nbytes))
 
     def _copy_and_wait(self, target: int, source: int, nbytes: int) -> None:
         if nbytes:
+            earlier, self._queued = self._queued, []
             self.gpu.copy(target, source, nbytes)
             self.gpu.synchronize()
+            del earlier
 
     def copy(self, target: Buffer, source: Buffer) -> None:
         self.gpu.call(self.gpu.copy, target.address, source.address, target.nbytes)
