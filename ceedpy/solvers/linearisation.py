@@ -23,6 +23,7 @@ from ..interface.passes.draft import Draft, Flow
 from ..space.dirichlet import Dirichlet
 from ..space.patches import Patch
 from ..space.space import DiscreteSpace
+from .jumps import needs_jumps
 from .matrix_free import MatrixFree
 from .workspace import Fixed, like
 
@@ -69,6 +70,8 @@ class Derivative:
             return integral if integral.state and self.origin else replace(integral, rule=rule)
 
         integrals = [(lowered(integral), geometry) for integral, geometry in self.integrals]
+        if space.dofmap.family == "lagrange" and self.space.dofmap.family == "discontinuous":
+            integrals = [(i, geometry) for i, geometry in integrals if not needs_jumps(i)] or integrals
         derivative = Derivative(space, integrals, fixed, state)
         derivative.is_transposed, derivative.origin = self.is_transposed, self.origin
         return derivative

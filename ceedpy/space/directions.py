@@ -1,6 +1,6 @@
 """Vector elements on a mesh: which way the shared unknowns point, and their functions' values on the host."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from ..elements.cells import FACETS
 from ..elements.element import FiniteElement
 from ..elements.vector import VectorElement
-from ..interface.threads import shares
+from ..interface.threads import in_parallel, shares
 from ..mesh.alike import ORIENTATIONS, all_orientations, orientation_codes
-from ..mesh.chunks import by_chunks, mapped
+from ..mesh.chunks import block_chunks, by_chunks, distinct, mapped
 from ..mesh.triangulation import Triangulation
 from .dofmap import DofMap
 from .patches import Patch
@@ -66,22 +66,48 @@ def functionals(
     """Each unknown is u(x)·t. This gives x and t as [2, coordinate, node], for all nodes or for some sorted `nodes`
     of the `patches`."""
     result = np.empty((2, mesh.dim, dofmap.count if nodes is None else len(nodes)))
-    for patch in map(Patch, range(len(dofmap.elements))) if patches is None else patches:
-        block, element = patch.block, dofmap.elements[patch.block]
+    geometry = DofMap.of_points(mesh).elements
+    shapes = [low.tabulate(element.points) for low, element in zip(geometry, dofmap.elements)]
+
+    def of_cells(block: int, rows: np.ndarray) -> np.ndarray:
+        element = dofmap.elements[block]
         assert isinstance(element, VectorElement)
-        every = np.arange(len(dofmap.tables[block])) if patch.rows is None else patch.rows
-        shapes = DofMap.of_points(mesh).elements[block].tabulate(element.points)
-        for rows in (every[at] for at in shares(len(every), element.size) if len(every)):
-            x, jacobians = _mapped(mesh, block, rows, shapes)
-            local = np.einsum("enca,na->cen", element.carried(jacobians), element.directions)
-            found = np.array([x, element.oriented(element.inverted(dofmap.orientations[block][rows]), local)])
-            table = dofmap.tables[block][rows]
-            if nodes is None:
-                result[..., table] = found
-            else:
-                is_wanted = np.isin(table, nodes)
-                result[..., np.searchsorted(nodes, table[is_wanted])] = found[..., is_wanted]
+        x, jacobians = _mapped(mesh, block, rows, shapes[block])
+        local = np.einsum("enca,na->cen", element.carried(jacobians), element.directions)
+        return np.array([x, element.oriented(element.inverted(dofmap.orientations[block][rows]), local)])
+
+    def fill(block: int, cells: np.ndarray, own: np.ndarray) -> None:
+        rows = distinct(cells)
+        result[..., dofmap.tables[block][cells, own]] = of_cells(block, rows)[..., np.searchsorted(rows, cells), own]
+
+    if patches is None or nodes is None:
+        once_for_each(dofmap, fill)
+        return result
+    for patch in patches:
+        table = dofmap.tables[patch.block]
+        every = np.arange(len(table)) if patch.rows is None else patch.rows
+        for rows in (every[at] for at in shares(len(every), table.shape[1]) if len(every)):
+            is_wanted = np.isin(table[rows], nodes)
+            result[..., np.searchsorted(nodes, table[rows][is_wanted])] = of_cells(patch.block, rows)[..., is_wanted]
     return result
+
+
+def once_for_each(dofmap: DofMap, visit: Callable[[int, np.ndarray, np.ndarray], None]) -> None:
+    """`visit(block, cells, places)` on all cores, with each unknown's place in the last cell that has it."""
+    tables, last = dofmap.tables, np.empty(dofmap.count, np.int64)
+    starts = np.cumsum([0, *(table.size for table in tables)])
+    runs = [(block, rows, starts[block] + rows.start * tables[block].shape[1]) for block, rows in block_chunks(tables)]
+    for block, rows, start in runs:
+        last[tables[block][rows].ravel()] = np.arange(start, start + tables[block][rows].size)
+
+    def on_run(run: tuple[int, slice, int]) -> None:
+        block, rows, start = run
+        table = tables[block][rows]
+        cells, places = np.nonzero(last[table] == np.arange(start, start + table.size).reshape(table.shape))
+        if len(cells):
+            visit(block, rows.start + cells, places)
+
+    in_parallel(on_run, runs)
 
 
 def along(components: Sequence[np.ndarray], directions: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from ..interface.objects.operator import level_transfer
 from ..interface.objects.operator_base import DerivedOperator, OperatorBase, program_of
 from ..interface.objects.restriction import Restriction, map_of
 from ..mesh.triangulation import Triangulation
-from .directions import functionals
+from .directions import functionals, once_for_each
 from .dofmap import DofMap
 from .patches import Patch
 
@@ -77,14 +77,17 @@ def _rows(
     matrices = list(map(matrix, source.elements, target.elements))
     width = max(np.count_nonzero(T, 1).max() for T in matrices)
     columns, values = np.zeros((target.count, width), np.int64), np.zeros((target.count, width))
-    for block, T in enumerate(matrices):
-        for i, row in enumerate(T):
-            used, unknowns = np.flatnonzero(row), target.tables[block][:, i]
-            entries = np.broadcast_to(row[used], (len(unknowns), len(used)))
-            if is_signed:
-                entries = entries * target.orientations[block][:, i, :1]
-                entries = entries * source.orientations[block][:, used, 0] if source.orientations else entries
-            columns[unknowns, : len(used)], values[unknowns, : len(used)] = source.tables[block][:, used], entries
+    places = [np.argsort(T == 0, 1, kind="stable")[:, :width] for T in matrices]
+
+    def fill(block: int, cells: np.ndarray, own: np.ndarray) -> None:
+        used, unknowns = places[block][own], target.tables[block][cells, own]
+        entries = matrices[block][own[:, None], used]
+        if is_signed:
+            entries *= target.orientations[block][cells, own, :1]
+            entries *= source.orientations[block][cells[:, None], used, 0] if source.orientations else 1
+        columns[unknowns], values[unknowns] = source.tables[block][cells[:, None], used], entries
+
+    once_for_each(target, fill)
     return columns, values
 
 

@@ -141,8 +141,10 @@ def _numbered_locally(maps: dict[IndexMap, IndexMap], size: int, stride: int) ->
         if len(maps) == 1 and not m.masked and not m.band:
             results[key] = IndexMap(m.elements, m.nodes, m.components, length, strides=(1, m.nodes, stride))
             continue
-        places = np.arange(m.elements)[:, None, None] * stride + start + np.arange(count).reshape(-1, m.nodes)
-        results[key] = replace(m, length=length).with_indices(np.where(m.indices() == MASKED, MASKED, places))
+        first = np.arange(m.elements, dtype=index_dtype(length))[:, None, None] * stride
+        places = first + np.arange(start, start + count, dtype=first.dtype).reshape(-1, m.nodes)
+        places = np.where(m.indices() == MASKED, MASKED, places) if m.masked else places
+        results[key] = replace(m, length=length).with_indices(places)
         start += count
     return results
 

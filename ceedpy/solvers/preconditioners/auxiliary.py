@@ -5,6 +5,7 @@ import numpy as np
 
 from ...elements.lagrange import lagrange
 from ...interface.objects.operator_base import program_of, summed_over
+from ...interface.threads import in_parallel
 from ...space import sequence
 from ...space.space import DiscreteSpace
 from ..matrix_free import MatrixFree
@@ -78,16 +79,22 @@ def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below])
     P = _prolongation(fields, Numbering(vertices), *sequence.vector_rows(space.mesh, vertices.dofmap, space.dofmap))
     R, (nodes, axes) = P.transposed(), np.divmod(np.arange(P.columns.count, dtype=np.int32), dim)
     translations = Grid(R @ (A @ P), nodes, np.eye(dim)[axes])
-    inverse = hierarchy._replace(is_null=np.zeros(dim, bool)).inverse(translations)
+    # Sparser prolongations cost no iterations in 3D, but half as many again in 2D.
+    inverse = hierarchy._replace(is_null=np.zeros(dim, bool), by_component=dim == 3).inverse(translations)
     return Level(hierarchy.smoother(A, threaded.diagonal(A.local)), hierarchy.through(P, inverse, R), beside)
 
 
 def _prolongation(fields: Assembled, source: Numbering, columns: np.ndarray, values: np.ndarray) -> RowMatrix:
     """From [unknown, place in its row] and [unknown, place, component]. It leaves the fixed unknowns zero."""
     A, width = fields.matrix.local, values.shape[2]
-    values = values[fields.owned] * (threaded.diagonal(A) != 0)[:, None, None]
-    columns = source.numbers[columns[fields.owned], None].astype(np.int64) * width + np.arange(width)
-    split, is_kept = Split(source.split.comm, source.split.count * width), values != 0
-    starts = np.append(0, np.cumsum(is_kept.sum((1, 2))))
-    ours = threaded.csr(values[is_kept].astype(A.dtype), columns[is_kept], starts, split.total)
+    split, is_free = Split(source.split.comm, source.split.count * width), threaded.diagonal(A) != 0
+    columns, values = columns[fields.owned], values[fields.owned]
+
+    def piece(rows: slice) -> threaded.Csr:
+        numbers = source.numbers[columns[rows], None].astype(np.int64) * width + np.arange(width)
+        is_kept = (values[rows] != 0) & is_free[rows, None, None]
+        starts = np.append(0, np.cumsum(is_kept.sum((1, 2))))
+        return threaded.csr(values[rows][is_kept].astype(A.dtype), numbers[is_kept], starts, split.total)
+
+    ours = threaded.stacked(in_parallel(piece, threaded.pieces(len(values), values.size)))
     return RowMatrix.of(ours, fields.matrix.rows, split)
