@@ -9,7 +9,7 @@ import numpy as np
 from ..backends.runtimes.gpu.memory import GpuMemory
 from ..ceed import Ceed
 from ..interface import checks, constants
-from ..interface.constants import MEM_HOST, OWN_POINTER, CopyMode, MemType
+from ..interface.constants import MEM_DEVICE, MEM_HOST, OWN_POINTER, CopyMode, MemType
 from ..interface.context import Context
 from ..interface.errors import CeedError
 from ..interface.locks import Lock
@@ -99,11 +99,13 @@ class CeedHandle(Handle):
         return self
 
     def is_on_device(self, mem_type: int, copy_mode: int = 0) -> bool:
+        """`checks.choice` takes microseconds, so it only words the refusals."""
         if not 0 <= copy_mode <= OWN_POINTER:
             checks.choice("copy_mode", copy_mode, CopyMode)
         if mem_type == MEM_HOST:
             return False
-        checks.choice("mem_type", mem_type, MemType)
+        if mem_type != MEM_DEVICE:
+            checks.choice("mem_type", mem_type, MemType)
         if self.gpu is None:
             raise UnsupportedError(f"{self.inner.resource} takes no device pointers; use CEED_MEM_HOST")
         if copy_mode == OWN_POINTER:

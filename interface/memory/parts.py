@@ -44,6 +44,8 @@ class Window:
 class _PartStorage(Storage):
     """The whole's own memory, or else a mirror on the device, which is filled when stale and written back at once."""
 
+    whole: Storage
+
     def __init__(self, owner: VectorState, window: Window) -> None:
         self.whole, self._owner, self._window = owner.storage, owner, window
         self.memory, self.length, self.dtype = self.whole.memory, window.length, self.whole.dtype

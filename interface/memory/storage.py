@@ -14,6 +14,9 @@ from ..errors import CeedError
 class Storage:
     """Where the backend runs on the host, both sides are the same memory."""
 
+    whole: "Storage | None" = None
+    """The storage in which a part's numbers lie."""
+
     def __init__(self, memory: Memory, length: int, dtype: np.dtype) -> None:
         self.memory, self.length, self.dtype = memory, length, dtype
         self._host: np.ndarray | None = None
@@ -47,8 +50,9 @@ class Storage:
         return self, range(self.length)
 
     def overlaps(self, other: "Storage") -> bool:
-        (a, ours), (b, theirs) = self.span, other.span
+        a, b = self.whole or self, other.whole or other
         if a is b:
+            ours, theirs = self.span[1], other.span[1]
             return max(ours.start, theirs.start) < min(ours.stop, theirs.stop)
         if a._host_is_lent and b._host_is_lent and np.may_share_memory(a._host, b._host):
             return True

@@ -37,6 +37,7 @@ static void errors(Ceed ceed) {
   CHECK(CeedVectorCreate(ceed, -1, &bad) && !bad && stored(ceed, "size"));
   CHECK(CeedVectorAXPY(x, 1, NULL) && stored(ceed, "NULL"));
   CHECK(CeedVectorGetArray(x, CEED_MEM_DEVICE, &array) == CEED_ERROR_UNSUPPORTED);
+  CHECK(CeedVectorSetArray(x, (CeedMemType)2, CEED_USE_POINTER, &norm) && stored(ceed, "mem_type must be one of"));
   CHECK(CeedVectorTakeArray(x, CEED_MEM_HOST, &array) && stored(ceed, "CEED_USE_POINTER"));
   CHECK(CeedElemRestrictionCreate(ceed, 1, 2, 1, 1, 2, CEED_MEM_HOST, CEED_COPY_VALUES, (CeedInt[]){0, 2}, &restriction));
   CHECK(stored(ceed, "offsets[1]"));
