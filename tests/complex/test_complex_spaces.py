@@ -266,6 +266,11 @@ def test_a_dtype_may_be_spelled_as_numpy_allows(ref):
 def test_a_real_space_notices_a_plain_array_of_complex_values(ref):
     V = Space(ref, Mesh.box([1]))
     assert V.integrate(lambda x: ceedpy.array([2j * x[0], 1]).imag[0]) == pytest.approx(1)
+    with pytest.raises(CeedError, match="NumPy takes np"):
+        V.integrate(lambda x: np.where(np.iscomplexobj(np.array([2j * x[0], 1])), x[0], 0))
     for f in (lambda x: np.array([2j * x[0], 1]).imag[0]), (lambda x, *, k=1j: np.array([k, x[0]]).imag[0]):
-        with pytest.raises(CeedError, match="NumPy takes np"):
-            V.integrate(f)
+        if np.array([1j], object).imag[0]:  # since 2.5, NumPy asks the entries for their parts
+            assert V.integrate(f) == pytest.approx(1)
+        else:
+            with pytest.raises(CeedError, match="NumPy takes np"):
+                V.integrate(f)
