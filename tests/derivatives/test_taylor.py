@@ -42,10 +42,19 @@ def test_in_a_plane(ref, wrt):
 
 
 @slow
-@pytest.mark.parametrize("wrt", ["k", "nu", "lift", "x"])
+@pytest.mark.parametrize("wrt", WRT)
 @pytest.mark.parametrize("family", FAMILIES[1:])
 def test_the_other_families(ref, family, wrt):
     check(ref, plane(), family, wrt)
+
+
+@slow
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_right_hand_side(ref, family):
+    problem, u = solved(ref, plane(), family)
+    change = np.random.default_rng(0).random(len(u)) / len(u)
+    slope = np.asarray(problem.solver.gradient(problem.J, u, "rhs")["rhs"]) @ change
+    assert_second_order(lambda step: problem.J(problem.solver.solve(u, step * change)), slope)
 
 
 @slow
