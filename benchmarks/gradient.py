@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 import time
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -17,9 +18,12 @@ def memory(ceed):
 
 
 def timings(ceed, rounds, *functions):
-    """Medians. The functions take turns, after a first turn that compiles."""
+    """Medians. The functions take turns, after a first turn that compiles. A timed call follows one of the same
+    function, so that none pays for a recording that another has displaced."""
     seconds = []
     for function in itertools.chain.from_iterable([functions] * (rounds + 1)):
+        function()
+        ceed.synchronize()
         begun = time.perf_counter()
         function()
         ceed.synchronize()
@@ -34,26 +38,26 @@ def problem(ceed, side, degree):
     return k, solver, V.functional(lambda u: u**2)
 
 
-def with_torch(solver, values, is_on_gpu):
+def with_torch(solver, is_on_gpu):
     import torch
 
-    simulate, k = ceedpy.to_torch(solver, "k"), torch.tensor(values, device="cuda" if is_on_gpu else "cpu")
+    simulate = ceedpy.to_torch(solver, "k")
 
-    def gradient():
+    def gradient(k):
         u = simulate(k.requires_grad_())
         return torch.autograd.grad(u, k, u)[0]
 
-    return gradient, lambda result: result.cpu()
+    return gradient, partial(torch.tensor, device="cuda" if is_on_gpu else "cpu"), lambda result: result.cpu()
 
 
-def with_jax(solver, values, is_on_gpu):
+def with_jax(solver, is_on_gpu):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
 
     jax.config.update("jax_enable_x64", True)
-    simulate, k = ceedpy.to_jax(solver, "k"), jax.device_put(values, jax.devices("gpu" if is_on_gpu else "cpu")[0])
+    simulate, device = ceedpy.to_jax(solver, "k"), jax.devices("gpu" if is_on_gpu else "cpu")[0]
     gradient = jax.jit(jax.grad(lambda k: (simulate(k) ** 2).sum() / 2))
-    return lambda: gradient(k).block_until_ready(), np.asarray
+    return lambda k: gradient(k).block_until_ready(), partial(jax.device_put, device=device), np.asarray
 
 
 def main():
@@ -82,10 +86,14 @@ def main():
         if not importlib.util.find_spec(package):
             print(f"to_{package} is skipped: {package} is not installed")
             continue
-        wrapped, to_host = adapter(solver, np.array(k), ceed.resource in ("/gpu/cuda", "/gpu/hip"))
-        require_close(f"the gradient through {package}", to_host(wrapped()), plain(), 1e-7)
-        ours, theirs = timings(ceed, options.rounds, plain, wrapped)
-        verdict(f"a solve and a gradient through to_{package}, over the plain calls", theirs / ours, most=1.05)
+        wrapped, to_device, to_host = adapter(solver, ceed.resource in ("/gpu/cuda", "/gpu/hip"))
+        arrays = [to_device(np.array(k)) for _ in range(3)]
+        require_close(f"the gradient through {package}", to_host(wrapped(arrays[0])), plain(), 1e-7)
+        moving = map(wrapped, itertools.cycle(arrays[1:]))
+        ours, *theirs = timings(ceed, options.rounds, plain, partial(wrapped, arrays[0]), partial(next, moving))
+        print(f"a solve and a gradient through to_{package}, over the plain calls' {1e3 * ours:.0f} ms")
+        for case, seconds in zip(["in the same array", "in another array"], theirs):
+            verdict(f"  with the field {case} each time", seconds / ours, most=1.05)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,22 @@
 """One call of a model, forwards and backwards, on another library's arrays.
 
-An array here is contiguous and has the model's precision. It is NumPy's, or lies on a GPU and speaks DLPack.
+An array here is contiguous and has the model's precision. It is NumPy's, or lies on the Ceed's GPU and speaks
+DLPack.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from ..backends.runtimes.device_memory import DeviceBuffer
 from ..interface.backend import Buffer, Memory
 from ..interface.memory import dlpack
 from ..interface.memory.vector import Vector, state_of
 from .models import Model
-from .settings import Settings
 
 Work = Callable[..., Sequence[Vector | np.ndarray]]
 """From arrays to results."""
@@ -37,10 +40,12 @@ class Call:
 
     def __init__(self, model: Model) -> None:
         self.model, self._settings, self.memory = model, model.recorder.now(), model.context.backend.memory
+        self.is_on_gpu = isinstance(self.memory, GpuMemory)
+        """Otherwise a GPU's arrays have to come and go through the host."""
 
     def forward(self, ticket: int, arrays: Sequence[Any], guess: Any) -> Vector | np.ndarray:
         start = None if guess is None else self._vector(guess)
-        with self._with(ticket, arrays).in_place():
+        with self._in_place(ticket, arrays):
             value = self.model.value(start)
         return value if isinstance(value, Vector) else np.array(value, self.model.context.dtype)
 
@@ -48,19 +53,25 @@ class Call:
         self, ticket: int, arrays: Sequence[Any], value: Any, seed: Any, wanted: Sequence[int]
     ) -> list[Vector | np.ndarray]:
         vectors = self._vector(value), self._vector(seed)
-        with self._with(ticket, arrays).in_place():
+        with self._in_place(ticket, arrays):
             slopes = self.model.pulled_back(*vectors, wanted)
         return [s if isinstance(s, Vector) else np.array(s, self.model.context.dtype) for s in slopes]
 
-    def _with(self, ticket: int, arrays: Sequence[Any]) -> Settings:
-        vectors, parameters = [], {}
+    @contextmanager
+    def _in_place(self, ticket: int, arrays: Sequence[Any]) -> Iterator[None]:
+        vectors, parameters, owners = [], {}, []
         for (name, _, replaced), array in zip(self.model.inputs, arrays):
             if replaced is None:
                 parameters[name] = on_host(array, self.memory).reshape(array.shape)
             else:
-                state_of(stand_in := self._vector(array)).version = -ticket
+                state = state_of(stand_in := self._vector(array))
+                state.version = -ticket
+                if self.is_on_gpu:
+                    owners.append(owner := state.storage.buffer())
+                    state.storage.own_buffer(_buffer_at(owner.address, len(stand_in), stand_in.dtype))
                 vectors += [(vector, stand_in) for vector in replaced]
-        return self._settings.updated(vectors, parameters)
+        with self._settings.updated(vectors, parameters).in_place():
+            yield
 
     def _vector(self, array: Any) -> Vector:
         """To be read only. It is over the array's own memory, if kernels can reach that."""
@@ -71,6 +82,13 @@ class Call:
             native = array if is_on_host else dlpack.borrow(array, self.memory)
             state_of(vector).storage.own_buffer(self.memory.view("an input", native, vector.dtype))
         return vector
+
+
+@lru_cache(256)
+def _buffer_at(address: int, length: int, dtype: np.dtype) -> Buffer:
+    """The same one each time, since a solver records its iteration anew for any other Buffer. It owns nothing, so a
+    recording does not keep the caller's array alive, and the caller's allocator can come back to that address."""
+    return DeviceBuffer(None, address, length, dtype)
 
 
 def on_host(array: Any, memory: Memory) -> np.ndarray:

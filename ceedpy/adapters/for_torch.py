@@ -1,7 +1,8 @@
 """A model as a function in PyTorch's graph.
 
 On a GPU, DLPack's handshake puts our stream behind PyTorch's current one for each input, and that behind ours for each
-result. A result on the host has waited for our kernels.
+result. A result on the host has waited for our kernels. Until then a pass keeps its arrays, since PyTorch would use a
+temporary one's memory again.
 """
 
 from collections.abc import Callable, Sequence
@@ -36,8 +37,8 @@ class _Forward(torch.autograd.Function):
     def forward(call: Call, ticket: int, guess: torch.Tensor | None, *tensors: torch.Tensor) -> torch.Tensor:
         device = _device(tensors if guess is None else [*tensors, guess])
         with _current(device):
-            value = call.forward(ticket, [*map(_array, tensors)], None if guess is None else _array(guess))
-            return _result(call, value, device)
+            arrays, start = [_array(call, t) for t in tensors], None if guess is None else _array(call, guess)
+            return _result(call, call.forward(ticket, arrays, start), device)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
@@ -63,7 +64,8 @@ class _Backward(torch.autograd.Function):
         call: Call, ticket: int, wanted: Sequence[int], seed: torch.Tensor, value: torch.Tensor, *tensors: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
         with _current(value.device):
-            slopes = call.backward(ticket, [*map(_array, tensors)], _array(value), _array(seed), wanted)
+            result, direction, *arrays = (_array(call, tensor) for tensor in (value, seed, *tensors))
+            slopes = call.backward(ticket, arrays, result, direction, wanted)
             return tuple(_result(call, s, tensors[n].device).reshape(tensors[n].shape) for n, s in zip(wanted, slopes))
 
     @staticmethod
@@ -85,13 +87,13 @@ def _tensor(value: Any, dtype: torch.dtype) -> torch.Tensor:
     return value.to(dtype)
 
 
-def _array(tensor: torch.Tensor) -> Any:
+def _array(call: Call, tensor: torch.Tensor) -> Any:
     dense = tensor.detach().resolve_neg().contiguous()
-    return dense.numpy() if dense.is_cpu else dense
+    return dense if call.is_on_gpu and not dense.is_cpu else dense.cpu().numpy()
 
 
 def _result(call: Call, value: Vector | np.ndarray, device: torch.device) -> torch.Tensor:
-    if isinstance(value, Vector) and device.type != "cpu":
+    if isinstance(value, Vector) and call.is_on_gpu and device.type != "cpu":
         return torch.from_dlpack(Gift(value))
     return torch.from_numpy(on_host(value, call.memory)).to(device)
 

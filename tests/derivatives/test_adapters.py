@@ -9,9 +9,13 @@ from checkout import ROOT
 
 import ceedpy
 from ceedpy import CeedError, Mesh, Solver, Space
+from ceedpy.backends.runtimes.gpu.runtime import GpuRuntime
 from ceedpy.interface.context import Context
 
 slow = pytest.mark.slow
+each_ceed = pytest.mark.parametrize("resource", ["/cpu/self", "/gpu/cuda"], indirect=True)
+on_cuda = pytest.mark.parametrize("resource", ["/gpu/cuda"], indirect=True)
+each_place = pytest.mark.parametrize("place", ["cpu", "gpu"])
 INPUTS = ["k", "nu", "wall", "rhs"]
 
 
@@ -66,12 +70,23 @@ def steps(rod, wrap, k):
     return u
 
 
-@slow
-@pytest.mark.parametrize("resource", ["/cpu/self", "/gpu/cuda"], indirect=True)
-def test_gradcheck(torch, ceed):
-    if (device := "cuda" if ceed.resource == "/gpu/cuda" else "cpu") == "cuda" and not torch.cuda.is_available():
+def torch_device(torch, place):
+    if place == "gpu" and not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
-    rod = Rod(ceed)
+    return "cuda" if place == "gpu" else "cpu"
+
+
+def jax_device(jax, place):
+    if place == "gpu" and jax.default_backend() != "gpu":
+        pytest.skip("this JAX has no CUDA")
+    return jax.devices(place)[0]
+
+
+@slow
+@each_ceed
+@each_place
+def test_gradcheck(torch, ceed, place):
+    device, rod = torch_device(torch, place), Rod(ceed)
     for model, inputs, values in (rod.solver, INPUTS, rod.values), *rod.others():
         tensors = [torch.tensor(value, requires_grad=True, device=device) for value in values]
         function = ceedpy.to_torch(model, inputs)
@@ -80,42 +95,89 @@ def test_gradcheck(torch, ceed):
 
 
 @slow
-@pytest.mark.parametrize("resource", ["/cpu/self", "/gpu/cuda"], indirect=True)
-def test_check_grads(jax, ceed):
+@each_ceed
+@each_place
+def test_check_grads(jax, ceed, place):
     from jax.test_util import check_grads
 
-    rod, platform = Rod(ceed), "gpu" if ceed.resource == "/gpu/cuda" else "cpu"
-    if platform == "gpu" and jax.default_backend() != "gpu":
-        pytest.skip("this JAX has no CUDA")
-    with jax.default_device(jax.devices(platform)[0]):
+    device, rod = jax_device(jax, place), Rod(ceed)
+    with jax.default_device(device):
         for model, inputs, values in (rod.solver, INPUTS, rod.values), *rod.others():
             for function in (plain := ceedpy.to_jax(model, inputs)), jax.jit(plain):
+                assert function(*values).devices() == {device}
                 check_grads(function, values, order=1, modes=["rev"], atol=1e-6, rtol=1e-6)
 
 
 @slow
-@pytest.mark.parametrize("resource", ["/gpu/cuda"], indirect=True)
-def test_torch_on_a_stream_of_its_own_with_no_copy(torch, ceed, monkeypatch):
-    if not torch.cuda.is_available():
-        pytest.skip("this PyTorch has no CUDA")
-    V, memory = Space(ceed, Mesh.box([64, 64]), 2), type(Context.of(ceed).backend.memory)
-    square = ceedpy.to_torch(V.form(lambda u: (u**2, 0)))
-    square(torch.ones(V.size, device="cuda", requires_grad=True)).sum().backward()
-    for name in "copy", "copy_of", "upload", "download":
-        monkeypatch.setattr(memory, name, None)
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for value in 1.0, 2.0, 3.0:
-            u = torch.zeros(V.size, dtype=torch.float64, device="cuda")
-            torch.cuda._sleep(10**8)  # a kernel that did not wait would read zeros
-            (total := square(u.add_(value).requires_grad_()).sum()).backward()
-            assert (total.item(), u.grad.sum().item()) == pytest.approx((value**2, 2 * value))
+@each_ceed
+@pytest.mark.parametrize(("place", "default"), [("cpu", "gpu"), ("gpu", "cpu")])
+def test_jax_stays_on_the_device_that_an_argument_was_put_on(jax, ceed, place, default):
+    V, device = Space(ceed, Mesh.box([2]), 2), jax_device(jax, place)
+    J = ceedpy.to_jax(V.functional(lambda u, *, a=1.0: a * u**2), "a")
+    both, u = jax.value_and_grad(lambda u: J(u, 3.0)), jax.device_put(np.full(V.size, 2.0), device)
+    with jax.default_device(jax_device(jax, default)):
+        for value, slope in both(u), jax.jit(both)(u), jax.vmap(both)(u[None]):
+            assert value.devices() == slope.devices() == {device}
+            assert (np.sum(value), np.sum(slope)) == pytest.approx((12, 12))
 
 
 @slow
-@pytest.mark.parametrize("resource", ["/gpu/cuda"], indirect=True)
+@on_cuda
+@pytest.mark.parametrize("has_stream", [False, True])
+def test_torch_on_a_stream_of_its_own_with_no_copy(torch, resource, monkeypatch, has_stream):
+    """Each side has a long queue when the other takes an array."""
+    device = torch_device(torch, "gpu")
+    ours = torch.cuda.Stream() if has_stream else torch.cuda.default_stream()
+    ceed = ceedpy.Ceed(resource, stream=ours.cuda_stream)
+    V, memory = Space(ceed, Mesh.box([64, 64]), 2), type(Context.of(ceed).backend.memory)
+    square = ceedpy.to_torch(V.form(lambda u, k: (k * u**2, 0), fields={"k": V.interpolate(0.0)}), "k")
+    ones = torch.ones(V.size, dtype=torch.float64, device=device, requires_grad=True)
+    square(ones, ones).sum().backward()
+    for name in "copy", "copy_of", "upload", "download":
+        monkeypatch.setattr(memory, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
+    for value, late in enumerate([theirs := torch.cuda.Stream(), ours] * 3, 1):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(late):
+            torch.cuda._sleep(10**8)
+        with torch.cuda.stream(theirs):
+            u, k = (torch.full_like(ones, number).requires_grad_() for number in (value, value + 1))
+            total = square(u, k).sum()
+            with torch.cuda.stream(late):
+                torch.cuda._sleep(10**8)
+            found = [total, *(slope.sum() for slope in torch.autograd.grad(value * total, [u, k]))]
+            expected = [(value + 1) * value**2, 2 * (value + 1) * value**2, value**3]
+            assert [number.item() for number in found] == pytest.approx(expected)
+
+
+@slow
+@on_cuda
+def test_a_solver_keeps_its_recording_and_lets_go_of_the_tensors(torch, ceed, monkeypatch):
+    device, record, recordings = torch_device(torch, "gpu"), GpuRuntime.record, []
+    monkeypatch.setattr(GpuRuntime, "record", lambda *arguments: recordings.append(1) or record(*arguments))
+    V = Space(ceedpy.Ceed(ceed.resource), Mesh.box([8] * 3), 4)
+    F = V.form(lambda du, k: (-1, k * du), fields={"k": V.interpolate(1.0)}, geometry="recomputed")
+    simulate = ceedpy.to_torch(Solver(F, {"all": 0.0}), "k")
+
+    def total(k):
+        """It is homogeneous of degree -1."""
+        (slope,) = torch.autograd.grad(value := simulate(k.requires_grad_()).sum(), k)
+        assert (slope * k).sum().item() == pytest.approx(-value.item())
+        return value.item()
+
+    before = torch.cuda.memory_allocated()
+    k = torch.ones(V.size, dtype=torch.float64, device=device)
+    first, count = total(k), len(recordings)
+    assert total(k.detach().mul_(1.25)) == pytest.approx(first / 1.25)
+    assert len(recordings) == count > 0
+    assert total(1.2 * k.detach()) == pytest.approx(first / 1.5)  # at another address
+    del k
+    assert torch.cuda.memory_allocated() <= before
+
+
+@slow
+@each_ceed
 def test_jax_maps_and_scans_on_a_gpu(jax, ceed):
-    if jax.default_backend() != "gpu":
-        pytest.skip("this JAX has no CUDA")
+    jax_device(jax, "gpu")
     V = Space(ceed, Mesh.box([64, 64]), 2)
     J, ones = ceedpy.to_jax(V.functional(lambda u: u**2)), jax.numpy.ones(V.size)
 
@@ -124,6 +186,47 @@ def test_jax_maps_and_scans_on_a_gpu(jax, ceed):
 
     a = np.array([0.5, 1.0, 1.5])
     assert np.array(jax.jit(jax.vmap(jax.value_and_grad(eighth_power)))(a)) == pytest.approx(np.array([a**8, 8 * a**7]))
+
+
+@slow
+@on_cuda
+@pytest.mark.parametrize("way", ["plain", "jit"])
+def test_jax_is_in_order_with_our_stream_and_its_inputs_are_not_copied(jax, ceed, monkeypatch, way):
+    """Each side has a long queue when the other takes an array."""
+    jax_device(jax, "gpu")
+    V, memory = Space(ceed, Mesh.box([64, 64]), 2), type(Context.of(ceed).backend.memory)
+    square, busy = ceedpy.to_jax(V.form(lambda u: (u**2, 0))), ceed.Vector(2**26)
+    busy.set_value(1)
+
+    def total(value, matrix):
+        late = (matrix @ matrix @ matrix @ matrix @ matrix)[0, 0] * len(matrix)  # 1
+        return square(jax.numpy.full(V.size, value * late)).sum()
+
+    both, matrix = jax.value_and_grad(total), jax.numpy.full((4096, 4096), 1 / 4096)
+    both = jax.jit(both) if way == "jit" else both
+    jax.block_until_ready(both(1.0, matrix))
+    copies, copy = [], memory.copy
+    monkeypatch.setattr(memory, "copy", lambda *arguments: copies.append(copy(*arguments)))
+    monkeypatch.setattr(memory, "copy_of", lambda *_: pytest.fail("an input was copied"))
+    for value, passes in enumerate([0, 300] * 2, 2):
+        for _ in range(passes):
+            busy.scale(1)
+        assert np.array(both(float(value), matrix)) == pytest.approx([value**2, 2 * value])
+    assert len(copies) == (4 * 2 if way == "jit" else 0)  # each pass's result, to XLA's buffer
+
+
+@slow
+def test_jax_on_a_platform_that_the_ceed_cannot_reach(jax, ref, monkeypatch):
+    """The CPU plays that platform, so no GPU is needed."""
+    from jax.test_util import check_grads
+
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda *arrays, cpu, default: default(*arrays))
+    rod = Rod(ref)
+    for model, inputs, values in (rod.solver, INPUTS, rod.values), *rod.others():
+        function = ceedpy.to_jax(model, inputs)
+        check_grads(jax.jit(function), values, order=1, modes=["rev"], atol=1e-6, rtol=1e-6)
+        mapped = jax.vmap(function)(*(value[None] for value in values))
+        assert np.array(mapped[0]) == pytest.approx(np.array(function(*values)))
 
 
 @slow
