@@ -1,14 +1,14 @@
 """One call of a model, forwards and backwards, on another library's arrays.
 
 An array here is contiguous and has the model's precision. It is NumPy's, or lies on the Ceed's GPU and speaks
-DLPack.
+DLPack. In place of the latter, a caller that orders the streams and keeps the array may give `buffer_at` its address.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -24,12 +24,16 @@ Work = Callable[..., Sequence[Vector | np.ndarray]]
 SECOND_DERIVATIVE = "ceedpy gives first derivatives in reverse mode, and neither second derivatives nor forward mode"
 
 
-@runtime_checkable
 class GpuMemory(dlpack.SharesDevice, Protocol):
     def take_back(self, stream: int) -> None:
         """Put the kernels from now on behind what that stream has been given so far."""
 
     def copy(self, target: Buffer, source: Buffer) -> None: ...
+
+
+def _of_gpu(memory: Memory) -> GpuMemory | None:
+    """`isinstance` with a protocol is slow, and the GPU is idle meanwhile."""
+    return cast(GpuMemory, memory) if hasattr(memory, "take_back") else None
 
 
 class Call:
@@ -40,8 +44,8 @@ class Call:
 
     def __init__(self, model: Model) -> None:
         self.model, self._settings, self.memory = model, model.recorder.now(), model.context.backend.memory
-        self.is_on_gpu = isinstance(self.memory, GpuMemory)
-        """Otherwise a GPU's arrays have to come and go through the host."""
+        self.gpu = _of_gpu(self.memory)
+        """With none, a GPU's arrays have to come and go through the host."""
 
     def forward(self, ticket: int, arrays: Sequence[Any], guess: Any) -> Vector | np.ndarray:
         start = None if guess is None else self._vector(guess)
@@ -66,15 +70,18 @@ class Call:
             else:
                 state = state_of(stand_in := self._vector(array))
                 state.version = -ticket
-                if self.is_on_gpu:
+                if self.gpu:
                     owners.append(owner := state.storage.buffer())
-                    state.storage.own_buffer(_buffer_at(owner.address, len(stand_in), stand_in.dtype))
+                    state.storage.own_buffer(buffer_at(owner.address, len(stand_in), stand_in.dtype))
                 vectors += [(vector, stand_in) for vector in replaced]
         with self._settings.updated(vectors, parameters).in_place():
             yield
 
     def _vector(self, array: Any) -> Vector:
         """To be read only. It is over the array's own memory, if kernels can reach that."""
+        if isinstance(array, DeviceBuffer):
+            state_of(vector := Vector(self.model.context, array.length)).storage.own_buffer(array)
+            return vector
         vector, is_on_host = Vector(self.model.context, math.prod(array.shape)), isinstance(array, np.ndarray)
         if is_on_host and not self.memory.on_host:
             vector.set_array(array)
@@ -85,7 +92,7 @@ class Call:
 
 
 @lru_cache(256)
-def _buffer_at(address: int, length: int, dtype: np.dtype) -> Buffer:
+def buffer_at(address: int, length: int, dtype: np.dtype) -> Buffer:
     """The same one each time, since a solver records its iteration anew for any other Buffer. It owns nothing, so a
     recording does not keep the caller's array alive, and the caller's allocator can come back to that address."""
     return DeviceBuffer(None, address, length, dtype)
@@ -108,7 +115,7 @@ def plain(array: Any) -> Any:
 
 def fill(targets: Sequence[Any], work: Work, arrays: Sequence[Any], memory: Memory, stream: Callable[[], int]) -> None:
     """For a library that provides the results' memory, and whose arrays leave it to us to order the streams."""
-    gpu = memory if isinstance(memory, GpuMemory) and not is_on_host(targets[0]) else None
+    gpu = None if is_on_host(targets[0]) else _of_gpu(memory)
     if gpu:
         gpu.take_back(stream())
     try:
@@ -124,21 +131,13 @@ def _write(result: Vector | np.ndarray, target: Any, memory: Memory) -> None:
         target[...] = on_host(result, memory).reshape(target.shape)
         return
     buffer = memory.adopt("a result", dlpack.borrow(target, memory), result.dtype, share=True)
-    assert isinstance(memory, GpuMemory)
     if isinstance(result, Vector):
-        memory.copy(buffer, state_of(result).storage.buffer())
+        cast(GpuMemory, memory).copy(buffer, state_of(result).storage.buffer())
     else:
         memory.upload(buffer, result)
 
 
-class Gift:
-    """A Vector for a library that may drop it while its own stream still reads it. Our later kernels, which may get the
-    same memory, then go behind that stream."""
-
-    def __init__(self, vector: Vector) -> None:
-        self._storage, self.__dlpack_device__ = state_of(vector).storage, vector.__dlpack_device__
-
-    def __dlpack__(self, *, stream: int, max_version: Any = None, dl_device: Any = None, copy: Any = None) -> Any:
-        memory = self._storage.memory
-        assert isinstance(memory, GpuMemory)
-        return dlpack.export(self._storage, lambda: memory.take_back(stream), stream, max_version, dl_device, copy)
+def gift(vector: Vector, gpu: GpuMemory, stream: int) -> Any:
+    """A DLPack capsule for a library that may drop it while that stream still reads it. Our later kernels, which may
+    get the same memory, then go behind the stream."""
+    return dlpack.export(state_of(vector).storage, lambda: gpu.take_back(stream), stream, None, None, None)

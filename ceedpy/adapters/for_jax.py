@@ -92,11 +92,11 @@ def _at_once(work: Work, results: Sequence[Any], call: Call, arrays: Sequence[An
     """JAX does not tell its stream here, and uses memory again once it is dropped. So the host waits on both sides."""
     arrays = jax.block_until_ready([None if array is None else jnp.asarray(array) for array in arrays])
     device = _device([array for array in arrays if array is not None])
-    values = work(*map(plain if call.is_on_gpu else _on_host, arrays))
+    values = work(*map(plain if call.gpu else _on_host, arrays))
     call.memory.synchronize()
     return [
         jax.dlpack.from_dlpack(value).reshape(result.shape)
-        if isinstance(value, Vector) and call.is_on_gpu and device and device.platform != "cpu"
+        if isinstance(value, Vector) and call.gpu and device and device.platform != "cpu"
         else jax.device_put(on_host(value, call.memory).reshape(result.shape), device)
         for value, result in zip(values, results)
     ]
@@ -117,7 +117,7 @@ def _staged(work: Work, results: Sequence[Any], call: Call, arrays: Sequence[Any
         return [on_host(value, call.memory).reshape(result.shape) for value, result in zip(values, results)]
 
     shared = buffer_callback(on_buffers, list(results), vmap_method="sequential")
-    if call.is_on_gpu:
+    if call.gpu:
         return shared(*arrays)
     copied = partial(jax.pure_callback, on_copies, list(results), vmap_method="sequential")
     # Outside `jit`, the platform would be taken for the default one, wherever the arrays are.

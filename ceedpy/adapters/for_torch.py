@@ -1,12 +1,11 @@
 """A model as a function in PyTorch's graph.
 
-On a GPU, DLPack's handshake puts our stream behind PyTorch's current one for each input, and that behind ours for each
-result. A result on the host has waited for our kernels. Until then a pass keeps its arrays, since PyTorch would use a
-temporary one's memory again.
+On a GPU, a pass puts our stream behind PyTorch's current one, and a result puts that behind ours. A result on the host
+has waited for our kernels. Until then a pass keeps its tensors, since PyTorch would use a temporary one's memory again.
+Inputs come by their addresses: the GPU is idle between passes, and DLPack's handshake is slow for each tensor.
 """
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,10 +13,13 @@ import torch
 
 from ..interface import checks
 from ..interface.errors import CeedError
+from ..interface.memory import dlpack
 from ..interface.memory.vector import Vector
-from .calls import SECOND_DERIVATIVE, Call, Gift, on_host
+from .calls import SECOND_DERIVATIVE, Call, buffer_at, gift, on_host
 from .models import Model
 from .settings import tickets
+
+_GPU = dlpack.ROCM if torch.version.hip else dlpack.CUDA
 
 
 def wrapped(model: Model) -> Callable[..., torch.Tensor]:
@@ -35,10 +37,10 @@ def wrapped(model: Model) -> Callable[..., torch.Tensor]:
 class _Forward(torch.autograd.Function):
     @staticmethod
     def forward(call: Call, ticket: int, guess: torch.Tensor | None, *tensors: torch.Tensor) -> torch.Tensor:
-        device = _device(tensors if guess is None else [*tensors, guess])
-        with _current(device):
-            arrays, start = [_array(call, t) for t in tensors], None if guess is None else _array(call, guess)
-            return _result(call, call.forward(ticket, arrays, start), device)
+        this = _Pass(call, tensors if guess is None else [*tensors, guess])
+        arrays, start = this.inputs(tensors), None if guess is None else this.array(guess)
+        this.begin()
+        return this.result(call.forward(ticket, arrays, start), this.device)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
@@ -63,10 +65,11 @@ class _Backward(torch.autograd.Function):
     def forward(
         call: Call, ticket: int, wanted: Sequence[int], seed: torch.Tensor, value: torch.Tensor, *tensors: torch.Tensor
     ) -> tuple[torch.Tensor, ...]:
-        with _current(value.device):
-            result, direction, *arrays = (_array(call, tensor) for tensor in (value, seed, *tensors))
-            slopes = call.backward(ticket, arrays, result, direction, wanted)
-            return tuple(_result(call, s, tensors[n].device).reshape(tensors[n].shape) for n, s in zip(wanted, slopes))
+        this = _Pass(call, [value])
+        arrays, result, direction = this.inputs(tensors), this.array(value), this.array(seed)
+        this.begin()
+        slopes = call.backward(ticket, arrays, result, direction, wanted)
+        return tuple(this.result(s, tensors[n].device).reshape(tensors[n].shape) for n, s in zip(wanted, slopes))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -87,22 +90,43 @@ def _tensor(value: Any, dtype: torch.dtype) -> torch.Tensor:
     return value.to(dtype)
 
 
-def _array(call: Call, tensor: torch.Tensor) -> Any:
-    dense = tensor.detach().resolve_neg().contiguous()
-    return dense if call.is_on_gpu and not dense.is_cpu else dense.cpu().numpy()
+class _Pass:
+    """It runs on a GPU, if any of those tensors is on one."""
+
+    def __init__(self, call: Call, tensors: Sequence[torch.Tensor]) -> None:
+        self._call, self._kept = call, list[torch.Tensor]()
+        self.device = next((tensor.device for tensor in tensors if not tensor.is_cpu), torch.device("cpu"))
+        self._gpu = call.gpu if self._is_shared(self.device) else None
+        self._stream = torch.cuda.current_stream(self.device).cuda_stream if self._gpu else 0
+
+    def inputs(self, tensors: Sequence[torch.Tensor]) -> list[Any]:
+        are_parameters = (each.vectors is None for each in self._call.model.inputs)
+        return [_on_host(t) if is_parameter else self.array(t) for t, is_parameter in zip(tensors, are_parameters)]
+
+    def array(self, tensor: torch.Tensor) -> Any:
+        if self._is_shared(tensor.device):
+            self._kept.append(dense := tensor.detach().resolve_neg().contiguous())
+            if address := dense.data_ptr():  # a tensor of zeros may have no memory
+                return buffer_at(address, dense.numel(), self._call.model.context.dtype)
+        return _on_host(tensor)
+
+    def begin(self) -> None:
+        """After the last `array`, which may queue a copy."""
+        if self._gpu:
+            self._gpu.take_back(self._stream)
+
+    def result(self, value: Vector | np.ndarray, device: torch.device) -> torch.Tensor:
+        if isinstance(value, Vector) and self._gpu and device == self.device:
+            return torch.from_dlpack(gift(value, self._gpu, self._stream))
+        return torch.from_numpy(on_host(value, self._call.memory)).to(device)
+
+    def _is_shared(self, device: torch.device) -> bool:
+        if not self._call.gpu or device.type == "cpu":
+            return False
+        if device.type != "cuda" or (_GPU, device.index) != self._call.gpu.dlpack_device:
+            raise CeedError(f"a tensor is on {device}, which is not this Ceed's device")
+        return True
 
 
-def _result(call: Call, value: Vector | np.ndarray, device: torch.device) -> torch.Tensor:
-    if isinstance(value, Vector) and call.is_on_gpu and device.type != "cpu":
-        return torch.from_dlpack(Gift(value))
-    return torch.from_numpy(on_host(value, call.memory)).to(device)
-
-
-def _device(tensors: Sequence[torch.Tensor]) -> torch.device:
-    """A GPU, if any of them is on one."""
-    return next((tensor.device for tensor in tensors if not tensor.is_cpu), torch.device("cpu"))
-
-
-def _current(device: torch.device) -> AbstractContextManager[Any]:
-    """PyTorch exports only from its current GPU."""
-    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+def _on_host(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().cpu().resolve_neg().contiguous().numpy()

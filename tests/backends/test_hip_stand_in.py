@@ -203,7 +203,7 @@ def test_the_adapters_share_memory_and_order_the_streams(run):
     """Vectors stand for the other library's arrays, and 128 for its stream."""
     code = """
 from types import SimpleNamespace
-from ceedpy.adapters.calls import Call, Gift, fill
+from ceedpy.adapters.calls import Call, fill, gift
 from ceedpy.adapters.models import model_of
 V = ceedpy.Space(ceedpy.Ceed("/gpu/hip", stream=64), ceedpy.Mesh.box([2]))
 call = Call(model_of(V.form(lambda u, *, a=1.0: (a * u**2, 0)), "a"))
@@ -215,7 +215,7 @@ u, a, seed, *targets = (
 fill(targets, lambda *arrays: call.backward(1, arrays, seed, seed, [0, 1]), [u, a], call.memory, lambda: 128)
 assert [np.sum(x) for x in vectors[-2:]] == pytest.approx([12, 4])
 value = call.forward(1, [u, a], None)
-capsule = Gift(value).__dlpack__(stream=192)
+capsule = gift(value, call.gpu, 192)
 assert np.sum(value) == pytest.approx(12)
 del capsule
 """

@@ -151,6 +151,20 @@ def test_torch_on_a_stream_of_its_own_with_no_copy(torch, resource, monkeypatch,
 
 @slow
 @on_cuda
+def test_tensors_that_are_strided_or_on_the_host_beside_others(torch, ceed):
+    device, V = torch_device(torch, "gpu"), Space(ceed, Mesh.box([2]), 2, components=2)
+    J = ceedpy.to_torch(V.functional(lambda u, k: k @ u**2, fields={"k": V.interpolate([0.0, 0.0])}), "k")
+    u = torch.tensor([[2.0, 3.0]] * 5, dtype=torch.float64, device=device, requires_grad=True)
+    k = torch.tensor([[1.0] * 5, [10.0] * 5], requires_grad=True)
+    (value := J(u.T, k)).backward()
+    assert (value.device.type, value.item()) == ("cuda", pytest.approx(94))
+    assert [*u.grad.sum(0).tolist(), *k.grad.sum(1).tolist()] == pytest.approx([4, 60, 4, 9])
+    with pytest.raises(CeedError, match="on meta, which is not this Ceed's"):
+        J(u.T, k.to("meta"))
+
+
+@slow
+@on_cuda
 def test_a_solver_keeps_its_recording_and_lets_go_of_the_tensors(torch, ceed, monkeypatch):
     device, record, recordings = torch_device(torch, "gpu"), GpuRuntime.record, []
     monkeypatch.setattr(GpuRuntime, "record", lambda *arguments: recordings.append(1) or record(*arguments))
