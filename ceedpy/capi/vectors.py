@@ -59,7 +59,7 @@ def CeedVectorSetArray(vec: VectorHandle, mem_type: int, copy_mode: int, address
     state.check_writable("the CeedVector")
     if copy_mode == COPY_VALUES:
         return _copy_in(vec, on_device, address)
-    storage = state.new_storage()
+    storage = state.new_storage() if state.storage.is_set else state.storage  # TakeArray leaves an empty one
     if address and on_device:
         storage.own_buffer(DeviceBuffer(None, address, state.length, REAL), lent=True)
     elif address:
