@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from ..forms.api import Form, times, weak_form
@@ -11,18 +12,13 @@ from ..interface.memory.entrywise import Entrywise
 from ..interface.memory.vector import Vector
 from ..interface.parameters import Weight
 from ..space.parameters import SharedParameters
+from .explicit_sum import ExplicitSum, pays_to_divide
 from .linearisation import Linearisation
 from .preconditioners.cellwise import MassInverse
 from .solver import Solver
 from .time_methods import Stage, TimeMethod
 from .workspace import like, rough, run
 
-_LESS = {
-    1: Entrywise(lambda k, d, u, *, h, a: a * u - h * d * k),
-    2: Entrywise(lambda k, d, u, v, *, h, a, b: a * u + b * v - h * d * k),
-    4: Entrywise(lambda k, d, u, v, w, x, *, h, a, b, c, e: a * u + b * v + c * w + e * x - h * d * k),
-}
-"""A sum of that many vectors, less h d k, in one pass."""
 _IS_ZERO = Entrywise(lambda a, b: 1.0 * ((a == 0) & (b == 0)))
 
 
@@ -76,8 +72,10 @@ class ExplicitStages:
     def __init__(self, mass: Linearisation, F: Form, rtol: float) -> None:
         self._mass, self._F, self._inverse = mass, F, MassInverse(mass, rtol)
         self._version: list[object] | None = None
-        self._force, self._ones, self._jump = (like(mass.state) for _ in range(3))
+        self._sum = cache(partial(ExplicitSum, mass.form, weak_form(F)))
+        self._sums: list[ExplicitSum] = []
         self.parameters = SharedParameters([mass.dirichlet.parameters, weak_form(F).parameters])
+        self._has_time = "t" in self.parameters
 
     @staticmethod
     def can_serve(mass: Linearisation) -> bool:
@@ -95,24 +93,29 @@ class ExplicitStages:
                     "an explicit method needs the inverse of M, but M is singular, indefinite or ill-conditioned; "
                     'use an implicit method, such as "bdf2"'
                 )
+            space, inverse = self._mass.space, self._inverse
+            ways = (False, True) if space.context.backend.is_precompiling else (pays_to_divide(space),)
+            self._sums = [self._sum(inverse.is_lumped, may_divide) for may_divide in ways]
+            for each in self._sums:
+                each.use(inverse.diagonal)
             self._version = version
-            if self._inverse.diagonal is None:
-                self._ones.set_value(1)
 
     def take(self, stage: Stage, known: Sequence[State], t: float, dt: float) -> State:
-        set_time(self.parameters, known[-1].t)
-        self._F.apply(known[-1].u, force := self._force)
-        set_time(self.parameters, t)
-        weights, vectors = zip(*((w, state.u) for w, state in zip(stage.weights, known) if w))
-        less, h, u = _LESS[len(weights)], stage.explicit * dt, like(force)
-        if (diagonal := self._inverse.diagonal) is None:
-            if self._mass.is_held:  # M ties the boundary's motion to its neighbours'
-                run(less, [force, self._ones, *vectors], u, 0.0, *weights)
-                self._jump.copy_from(u)
-                force.axpy(1 / h, self._mass.response(self._mass.impose(self._jump).axpy(-1, u)))
-            force, diagonal = self._inverse.solve(force), self._ones
-        run(less, [force, diagonal, *vectors], u, h, *weights)
-        return State(t, self._mass.impose(u))
+        mass, last, states, h = self._mass, known[-1].u, [state.u for state in known], stage.explicit * dt
+        for less in self._sums:  # a bundle needs the kernels of each
+            self._set_time(known[-1].t)
+            (less.cells or self._F).apply(last, force := less.force)
+            if mass.is_held and not self._inverse.is_lumped:  # M ties the boundary's motion to its neighbours'
+                self._set_time(t)
+                u = less(stage.weights, states, 0.0, force, last)
+                force.axpy(1 / h, mass.response(mass.impose(u.copy()).axpy(-1, u)))
+            u = less(stage.weights, states, h, self._inverse.before_diagonal(force), last)
+        self._set_time(t)
+        return State(t, mass.impose(u))
+
+    def _set_time(self, t: float) -> None:
+        if self._has_time:
+            self.parameters["t"] = t
 
 
 def check_is_invertible(mass: Linearisation) -> None:

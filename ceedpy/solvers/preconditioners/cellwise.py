@@ -6,7 +6,8 @@ iteration does the rest.
 """
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from ...interface.execution.program import Program
 from ...interface.execution.term import Term, identity_on
 from ...interface.ir.basis_plan import BasisPlan, Factor, Path
 from ...interface.memory.device_scalar import DOT, DeviceScalar
-from ...interface.memory.entrywise import Entrywise
+from ...interface.memory.entrywise import PRODUCT, Entrywise
 from ...interface.memory.vector import Vector
 from ...interface.objects.basis import ProductBasis
 from ...interface.objects.operator import operator_with
@@ -61,7 +62,7 @@ class CellSmoother(DiagonalSmoother):
 
     def __init__(self, problem: Linearisation, steps: list[ChebyshevStep]) -> None:
         super().__init__(problem.jacobian, problem.held, steps)
-        self._cells = _reference_inverse(problem.space)
+        self._cells = _reference_inverse(problem.space, _inverse_mass)
         self._scaled, self._solved = like(self.inverse), like(self.inverse)
 
     def prepare(self) -> Stamp:
@@ -101,20 +102,22 @@ class Cellwise(Preconditioner):
 
 
 class MassInverse:
-    """Of a symmetric positive definite `problem`, on its free unknowns."""
+    """Of a symmetric positive definite `problem`, on its free unknowns: `diagonal` times `before_diagonal`.
+
+    That last product is left to the caller, who has a pass over the vectors to make anyway.
+    """
 
     def __init__(self, problem: Linearisation, rtol: float) -> None:
         self._problem, self._rtol = problem, max(rtol, 200 * float(np.finfo(problem.state.dtype).eps))
         self._smoother = self._jacobi = DiagonalSmoother(problem.jacobian, problem.held, [])
-        self._x, self._spare = like(problem.state), like(problem.state)
-
-    @property
-    def diagonal(self) -> Vector | None:
-        """The inverse, if it is diagonal."""
-        return self._jacobi.inverse if self._smoother is self._jacobi and self.steps == 1 else None
+        self._x, self._spare, self.diagonal = like(problem.state), like(problem.state), self._jacobi.inverse
+        self._by_cell: Program | None = None
+        self.is_lumped = False
+        """Whether the diagonal is all."""
 
     @property
     def steps(self) -> int:
+        """Of Chebyshev's iteration. A direct inverse has none."""
         return len(self._smoother.steps)
 
     def update(self) -> bool:
@@ -125,14 +128,22 @@ class MassInverse:
 
         def serves(steps: list[ChebyshevStep]) -> bool:
             self._smoother.steps = steps
-            return self.solve(b).axpy(-1, x).norm() <= enough
+            run(PRODUCT, [self.before_diagonal(b), self.diagonal], self._spare)
+            return self._spare.axpy(-1, x).norm() <= enough
 
-        for is_by_cell in [False, True] if has_cell_blocks(problem.space) else [False]:
-            self._smoother = CellSmoother(problem, []) if is_by_cell else self._jacobi
-            self._smoother.update(thorough=False)
-            self._smoother.largest = 1.0
-            if serves([ChebyshevStep(1, 0)]):
+        self._smoother, self._by_cell, self.diagonal = self._jacobi, None, self._jacobi.inverse
+        self._jacobi.update(thorough=False)
+        self.is_lumped = serves([])
+        if self.is_lumped:
+            return True
+        if has_cell_blocks(problem.space):
+            self._by_cell = self._reference
+            if serves([]):
                 return True
+            self._smoother = CellSmoother(problem, [])
+            self._smoother.update(thorough=False)
+        self.diagonal = like(x)
+        self.diagonal.set_value(1)
         self._smoother.estimate()
         count = 2
         while count <= _MOST_STEPS:
@@ -142,17 +153,26 @@ class MassInverse:
             count += 1 + count // 6
         return False
 
-    def solve(self, b: Vector) -> Vector:
-        """The result is overwritten by the next call."""
-        self._smoother.prepare()
-        return self._smoother.smooth(b, self._x, self._spare, from_zero=True)[0]
+    def before_diagonal(self, b: Vector) -> Vector:
+        """The result may be b, or is overwritten by the next call."""
+        if self.steps:
+            self._smoother.prepare()
+            return self._smoother.smooth(b, self._x, self._spare, from_zero=True)[0]
+        if self._by_cell:
+            self._by_cell.run(b, self._x, False)
+            return self._x
+        return b
+
+    @cached_property
+    def _reference(self) -> Program:
+        return _reference_inverse(self._problem.space, _diagonal_over_mass)
 
 
 def _is_by_cell(part: DofMap) -> bool:
     return part.family == "discontinuous" and part.degree > 0
 
 
-def _reference_inverse(space: DiscreteSpace) -> Program:
+def _reference_inverse(space: DiscreteSpace, matrix: Callable[[Cell, int], np.ndarray]) -> Program:
     context, terms, others = Context.of(space.ceed), list[Term](), np.ones(space.size, bool)
     for part in filter(_is_by_cell, space.dofmap.parts.values()):
         others[part.start :][: part.size] = False
@@ -160,7 +180,7 @@ def _reference_inverse(space: DiscreteSpace) -> Program:
         qf.add_input("r", part.components, EVAL_INTERP)
         qf.add_output("z", part.components, EVAL_NONE)
         for block, element in enumerate(part.elements):
-            factors = [Factor.of(_inverse_mass(cell, part.degree)) for cell in element.cell.factors]
+            factors = [Factor.of(matrix(cell, part.degree)) for cell in element.cell.factors]
             plan = BasisPlan.of(element.cell.dim, [factors], {EVAL_INTERP: [[Path((0,) * len(factors))]]})
             nodes, basis = Patch(block).restriction(space.ceed, part), ProductBasis(context, plan, part.components)
             fields = {"r": (nodes, basis, VECTOR_ACTIVE), "z": (nodes, BASIS_NONE, VECTOR_ACTIVE)}
@@ -168,10 +188,21 @@ def _reference_inverse(space: DiscreteSpace) -> Program:
     return Program(context, [*terms, identity_on(context, others)] if others.any() else terms)
 
 
+def _reference_mass(cell: Cell, degree: int) -> np.ndarray:
+    points, weights = Rule(degree + 1, GAUSS).on(cell)
+    values = discontinuous(cell, degree).tabulate(points)[0]
+    return values.T @ (weights[:, None] * values)
+
+
 @cache
 def _inverse_mass(cell: Cell, degree: int) -> np.ndarray:
     """Of the reference cell's mass matrix, once that is scaled to have ones on its diagonal."""
-    points, weights = Rule(degree + 1, GAUSS).on(cell)
-    values = np.sqrt(weights)[:, None] * discontinuous(cell, degree).tabulate(points)[0]
-    values /= np.linalg.norm(values, axis=0)
-    return np.linalg.inv(values.T @ values)
+    roots = np.sqrt(np.diag(mass := _reference_mass(cell, degree)))
+    return np.linalg.inv(mass / np.outer(roots, roots))
+
+
+@cache
+def _diagonal_over_mass(cell: Cell, degree: int) -> np.ndarray:
+    """It is the same for any multiple of the reference cell's mass matrix, and so in every affine cell."""
+    roots = np.sqrt(np.diag(_reference_mass(cell, degree)))
+    return roots[:, None] * _inverse_mass(cell, degree) / roots
