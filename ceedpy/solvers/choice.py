@@ -100,7 +100,10 @@ def _for_block(block: Linearisation, is_single: bool) -> Preconditioner:
     name = next(name for name in _elliptic(block, survey(block.space)[0]) if name != "lor")
     dtype = np.dtype("float32") if is_single and not block.space.dofmap.orientations else block.state.dtype
     # One more step than alone, since an iteration also pays for the other parts and for GMRES's long sums.
-    return PolynomialMultigrid(block, dtype, SCHWARZ if name == "schwarz" else JACOBI._replace(finest=3))
+    smoothing, space = JACOBI._replace(finest=3), block.space
+    if space.components > 1 and space.total(any(not cell.is_tensor for cell in space.mesh.topology.cells)):
+        smoothing = smoothing._replace(algebraic=6)  # with fewer, each refinement costs several iterations there
+    return PolynomialMultigrid(block, dtype, SCHWARZ if name == "schwarz" else smoothing)
 
 
 def _for_pressure(problem: Linearisation) -> Preconditioner:

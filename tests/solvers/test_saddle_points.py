@@ -57,9 +57,16 @@ def assert_as_by_lu(F, dirichlet, w):
 def test_iterations_do_not_grow_with_the_mesh(host, cell, degree, sides):
     dim = 2 if cell == "triangle" else 3
     lid = {"all": {"u": 0.0}, "right": {"u": [0.0, lambda x: np.prod(x[1:] * (1 - x[1:]), 0), 0.0][:dim]}}
-    for f, walls, most in (stokes, lid, 40), (solid, {"left": {"u": 0.0}}, 45):
+    for f, walls, most in (stokes, lid, 35), (solid, {"left": {"u": 0.0}}, 35):
         coarse, fine = (sum(solved(pair(host, Mesh.box([n] * dim, cell), degree).form(f), walls)[1]) for n in sides)
-        assert fine <= min(most, coarse + 10)
+        assert fine <= min(most, coarse + 7)
+
+
+@pytest.mark.parametrize("degree", [2, pytest.param(3, marks=pytest.mark.slow)])
+def test_tetrahedra_in_a_box_s_edges_cost_few_iterations(ref, degree):
+    """Nearly all of their velocities are fixed."""
+    lid = {"all": {"u": 0.0}, "right": {"u": [0.0, lambda x: np.prod(x[1:] * (1 - x[1:]), 0), 0.0]}}
+    assert sum(solved(pair(ref, Mesh.box([4] * 3, "tetrahedron"), degree).form(stokes), lid)[1]) <= 12 * degree + 3
 
 
 def layered(du, p, x):

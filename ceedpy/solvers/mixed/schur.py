@@ -18,7 +18,7 @@ from ...forms.integrand import Integrand
 from ...interface.execution.program import Program
 from ...interface.memory.entrywise import Entrywise
 from ...interface.memory.parts import Window
-from ...interface.memory.vector import part_of
+from ...interface.memory.vector import Vector, part_of
 from ...space.dofmap import Coefficient
 from ...space.space import DiscreteSpace
 from ..linearisation import Linearisation
@@ -32,9 +32,11 @@ _CELLS, _INTERIOR, _BOUNDARY = Where(None, None, False), Where(None, None, True)
 _ABOVE = Entrywise(lambda x, *, least: 1.0 * (abs(x) > least))
 _LEAST_VISCOSITY = 1e-4
 """Of the inertia times h², for regions that have no viscosity."""
-_WHEN_CLOSED = 2.0
-"""In a closed box, the mass matrix over the viscosity bounds the Schur complement from above. This factor puts the
-velocity's eigenvalues among the pressure's, and not at their end. A free boundary raises the latter by itself."""
+_LEAST_FREEDOM = 0.05
+"""It keeps the mass matrix definite where the interpolant of zeros and ones swings below zero."""
+_WHEN_CLOSED = 1.5
+"""In a closed box, the mass matrix over the viscosity nearly bounds the Schur complement from above. This factor puts
+the velocity's eigenvalues among the pressure's, and not at their end. A free boundary raises the latter by itself."""
 
 
 class SchurForms:
@@ -48,13 +50,16 @@ class SchurForms:
         self._means, self._volumes, self._is_open = cells.unset(), cells.unset(), velocities.unset()
         self._fields = {"k": Coefficient(cells.dofmap, self._means), "m": Coefficient(velocities.dofmap, self._is_open)}
         self._means.set_value(0)
+        mass: Callable[..., Any] = self._mass
+        if velocities.dofmap.family == "lagrange":
+            self._fields["free"], mass = _freedom(blocks, constraint.velocity), self._mass_between_walls
         self._viscosities = Window(cells.context, 0, cells.dofmap.count)
         _program(cells, [_integral(cells, lambda: (1.0, 0), {}, _CELLS)]).run(self._means, self._volumes, False)
         self._loads = _program(cells, constraint.integrals(blocks, cells.dofmap))
 
         own, is_continuous = self._blocks.diagonal(constraint.pressure), space.dofmap.family == "lagrange"
         has_wind = has.viscosity and has.wind.any() and is_continuous
-        self.mass = self._problem(own, {self._mass: _CELLS}) if has.viscosity else None
+        self.mass = self._problem(own, {mass: _CELLS}) if has.viscosity else None
         self.laplacian = self.convection = None
         if has.inertia.diagonal().all() or has_wind:
             terms = {self._diffusion: _CELLS, self._outlets: _BOUNDARY}
@@ -91,6 +96,11 @@ class SchurForms:
         coupling = np.sum(symbol.push * symbol.dilation) / self._constraint.dim
         return -_over(coupling, self._viscosity(symbol, h)) * u, 0
 
+    def _mass_between_walls(self, u: Any, k: Any, h: Any, free: Any) -> tuple[Any, Any]:
+        """A pressure moves little where few velocities are free. Without this weight, the cells in a box's edges and
+        corners have the smallest eigenvalues, which on tetrahedra are then five times as small."""
+        return self._mass(np.clip(free, _LEAST_FREEDOM, 1) * u, k, h)
+
     def _diffusion(self, du: Any, k: Any, *, width: Any) -> tuple[Any, Any]:
         return 0, -self._mobility(k, width) @ du
 
@@ -116,6 +126,15 @@ class SchurForms:
     @property
     def _penalty(self) -> int:
         return (self._space.degree + 1) ** 2
+
+
+def _freedom(blocks: Blocks, velocity: str) -> Coefficient:
+    """A scalar that is 0 at the nodes where all of the velocity is fixed, and otherwise 1. A slip wall is a mirror."""
+    space, is_free = blocks.spaces[velocity], np.ones(blocks.space.size, bool)
+    is_free[blocks.problem.fixed] = False
+    at_nodes = is_free[blocks.space.windows[velocity].start :][: space.size].reshape(space.components, -1).any(0)
+    (vector := Vector(space.context.local, at_nodes.size)).set_array(at_nodes.astype(space.context.dtype))
+    return Coefficient(space.dofmap.with_components(1), vector)
 
 
 def _over(numerator: Any, denominator: Any) -> Any:
