@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Options:
     """A stream's address, or an object that has one and is kept alive."""
     modules: Path | None = None
     jit: bool = True
+    contractions: Literal["float64", "tf32", "bf16"] = "float64"
 
     @property
     def uses_bundle(self) -> bool:
@@ -67,6 +68,12 @@ def _platform(name: str, value: Any) -> int | str:
     return value if is_name else _integer(0, 2**31 - 1)(name, value)
 
 
+def _contractions(name: str, value: Any) -> str:
+    if not isinstance(value, str) or value not in ("float64", "tf32", "bf16"):
+        raise CeedError(f"{name} must be 'float64', 'tf32' or 'bf16', not {checks.describe(value)}")
+    return value
+
+
 def _folder(name: str, value: Any) -> Path:
     if not isinstance(value, str | os.PathLike) or not (path := os.fsdecode(value)) or "\0" in path:
         raise CeedError(f"{name} must be the path of a folder, not {checks.describe(value)}")
@@ -83,6 +90,7 @@ _READERS: dict[str, Callable[[str, Any], Any]] = {
     "stream": _stream,
     "modules": _folder,
     "jit": _switch,
+    "contractions": _contractions,
 }
 
 

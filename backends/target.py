@@ -31,22 +31,32 @@ class Target:
     """Blocks: whether it has tensor cores that are fast in float64."""
     ordered_blocks: bool = False
     """Blocks: whether they start in the order of their numbers, so that one may wait for an earlier one."""
+    counters: bool = False
+    """Blocks: whether a count in global memory can tell one block that it may read what another wrote."""
+    contractions: Literal["float64", "tf32", "bf16"] = "float64"
+    """Blocks: what tensor cores round a float32 kernel's unknowns and tables to."""
+
+    @property
+    def lets_blocks_wait(self) -> bool:
+        return self.ordered_blocks or self.counters
 
 
-def _crowded_registers(P: int, components: int) -> int:
+_CROWDED_LINE = 18
+
+
+def _crowded_registers(P: int, Q: int, components: int) -> int:
     """On a GPU a coefficient competes for registers with each of the unknown's components. Only a linear one stays
-    out of the tiles in shared memory."""
-    return components if P <= 2 else 2 * components
+    out of the tiles in shared memory, and beside a short line its arithmetic hides behind the loads."""
+    if P > 2:
+        return 2 * components
+    return components if components * Q >= _CROWDED_LINE else 0
 
 
 COSTS = {
-    "lanes": Costs(1.0, lambda P, components: 1, by_cell=True, computes_by_cell=True),
-    "blocks": Costs(4.1, _crowded_registers, by_cell=False),
+    "lanes": Costs(1.0, lambda P, Q, components: 1, by_cell=True, computes_by_cell=True),
+    "blocks": Costs(4.1, _crowded_registers, by_cell=True),
 }
-"""What memory costs, by a target's schedule. Hoisting weighs it against arithmetic.
-
-Storing by cell has not been timed on a GPU. `benchmarks/affine.py` times it beside storing by point, on any backend.
-"""
+"""What memory costs, by a target's schedule. Hoisting weighs it against arithmetic."""
 
 
 _SATURATING_THREADS = 16

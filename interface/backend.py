@@ -146,8 +146,9 @@ class Costs(NamedTuple):
 
     byte: float
     """The operations that take as long as reading one byte."""
-    passive: Callable[[int, int], float]
-    """How many times its arithmetic a passive field's interpolation takes, from its P and the unknown's components."""
+    passive: Callable[[int, int, int], float]
+    """How many times its arithmetic a passive field's interpolation takes, from its P and Q and the unknown's
+    components."""
     by_cell: bool = False
     """Whether an affine cell's geometry counts as one value for the cell. It is then stored once, as is all else that
     is the same at each point, and a polynomial on parallelepipeds gets the smallest rule that is exact."""

@@ -14,7 +14,7 @@ INSTALL = "pip install 'ceedpy[cuda13]', or 'ceedpy[cuda12]' for a CUDA 12 drive
 _SHARED_KIB = {96: (70, 72), 64: (75,), 163: (80, 87), 99: (86, 88, 89, 120, 121), 227: (90, 100, 101, 103, 110)}
 """The most shared memory that a block can ask for, and the compute capabilities that have it. All have 48 KiB."""
 _RAN_BLOCKS_IN_ORDER = (90,)
-"""CUDA promises no order of blocks. These compute capabilities have passed the tests of zeroing inside a kernel."""
+"""CUDA promises no order of blocks. These compute capabilities have passed the tests of kernels that rely on one."""
 
 
 def cuda_target(arch: str) -> Target:
@@ -31,6 +31,7 @@ def cuda_target(arch: str) -> Target:
         async_copies=capability >= 80,
         tensor_cores=capability in (80, 90, 100),
         ordered_blocks=capability in _RAN_BLOCKS_IN_ORDER,
+        counters=capability >= 70,
     )
 
 

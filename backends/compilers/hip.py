@@ -25,7 +25,7 @@ _FAMILIES = [
     (32, 98304, "gfx1100 gfx1101 gfx1151 gfx1200 gfx1201"),
 ]
 _TARGETS = {
-    arch: Target(arch, "blocks", warp=warp, shared_bytes=64 * 1024, registers=registers)
+    arch: Target(arch, "blocks", warp=warp, shared_bytes=64 * 1024, registers=registers, counters=True)
     for warp, registers, names in _FAMILIES
     for arch in names.split()
 }

@@ -11,6 +11,7 @@ class Hip(BarrierDialect):
     )
     inline = "static __device__ __forceinline__"
     constant_space: str | None = "COEFFICIENT"
+    has_claims = True
     barrier = "__syncthreads();"
     block_number = "blockIdx.x"
     thread_number = "threadIdx.x"
@@ -36,6 +37,12 @@ class Hip(BarrierDialect):
 
     def load_once(self, entry: str) -> str:
         return f"__builtin_nontemporal_load(&{entry})"
+
+    def count_up(self, counter: str) -> str:
+        return f"__hip_atomic_fetch_add(&{counter}, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);"
+
+    def read_count(self, result: str, counter: str) -> str:
+        return f"const int {result} = __hip_atomic_load(&{counter}, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT);"
 
     def atomic_add(self, entry: str, value: str) -> str:
         return f"atomicAdd(&{entry}, {value});"

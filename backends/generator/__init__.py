@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 from ...interface.ir.plan import Plan
 from ..target import Target
-from .blocks import heuristics, tensor_cores
+from .blocks import heuristics
 from .blocks.dense import dense_kernel
 from .blocks.heuristics import Tuning
 from .blocks.schedule import Blocks
-from .dataflow import Dataflow
-from .lanes.schedule import Lanes, is_better_whole, with_constants_in_place
+from .blocks.slices import Slices
+from .blocks.tensor_cores import Quads
+from .blocks.whole import WholeElements
+from .dataflow import Dataflow, with_constants_in_place
+from .lanes.schedule import Lanes, is_better_whole
 from .signature import OperatorKernel
 from .syntax.dialect import Dialect
 from .syntax.kernel import BlocksKernel
@@ -41,31 +44,39 @@ class Stages(NamedTuple):
 def stages(
     plan: Plan, target: Target, dialect: Dialect, deterministic: bool = False, tuning: Tuning | None = None
 ) -> Stages:
+    flow = Dataflow.of(plan := with_constants_in_place(plan))
     if target.schedule == "lanes":
-        flow = Dataflow.of(plan := with_constants_in_place(plan))
         flow = Dataflow.of(plan, splits=False) if is_better_whole(flow) else flow
         return Stages(flow, None, Lanes(Writer(flow, dialect), target).kernel(), dialect)
-    flow = Dataflow.of(plan)
-    target, two_pass = _within_reach(plan, target, dialect), deterministic or not target.atomics
+    target, two_pass = _within_reach(target, dialect), deterministic or not target.atomics
     tuning = tuning or heuristics.default_tuning(flow, target)
     if not tuning.splits and flow.copies > 1:
         flow = Dataflow.of(plan, splits=False)
-    given = Writer(flow, dialect, tuning.constant_memory), target, tuning, two_pass
-    if flow.is_factored:
-        return Stages(flow, tuning, Blocks(*given).kernel(), dialect)
-    return Stages(flow, tuning, (tensor_cores.dense_kernel if tuning.tensor_cores else dense_kernel)(*given), dialect)
+    writer = Writer(flow, dialect, tuning.constant_memory)
+    return Stages(flow, tuning, _scheduled(writer, target, tuning, two_pass), dialect)
+
+
+def _scheduled(writer: Writer, target: Target, tuning: Tuning, two_pass: bool) -> OperatorKernel:
+    given = writer, target, tuning, two_pass
+    if writer.flow.is_factored:
+        return (Blocks if tuning.held_factors == 1 else Slices)(*given).kernel()
+    if tuning.whole:
+        return WholeElements(*given).kernel()
+    return Quads(*given).kernel() if tuning.tensor_cores else dense_kernel(*given)
 
 
 def alternatives(plan: Plan, target: Target, dialect: Dialect) -> tuple[Tuning, dict[str, tuple]]:
     """The default Tuning, and the values of each choice that are worth trying. Any mixture of them is valid."""
-    target, flow = _within_reach(plan, target, dialect), Dataflow.of(plan)
+    target, flow = _within_reach(target, dialect), Dataflow.of(with_constants_in_place(plan))
     return heuristics.default_tuning(flow, target), heuristics.choices(flow, target, dialect)
 
 
-def _within_reach(plan: Plan, target: Target, dialect: Dialect) -> Target:
+def _within_reach(target: Target, dialect: Dialect) -> Target:
     """The target, less what the dialect cannot spell."""
     if not dialect.spells_nvidia_features:
         target = replace(target, async_copies=False, ordered_blocks=False)
-    if not dialect.has_matrix_products or plan.dtype != "float64":
+    if not dialect.has_claims:
+        target = replace(target, counters=False)
+    if not dialect.has_matrix_products:
         target = replace(target, tensor_cores=False)
     return target

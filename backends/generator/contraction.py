@@ -27,15 +27,19 @@ class Tables:
         self._starts: dict[bytes, int] = {}
         self._length = 0
 
-    def place(self, table: np.ndarray) -> int:
+    def place(self, table: np.ndarray, alignment: int = 1) -> int:
         data = table.astype(np.float64).tobytes()
         if data not in self._starts:
+            self._length += -self._length % alignment
             self._starts[data] = self._length
             self._length += table.size
         return self._starts[data]
 
     def array(self, dtype: str) -> np.ndarray:
-        return np.frombuffer(b"".join(self._starts) or bytes(8), np.float64).astype(dtype)
+        whole = np.zeros(max(self._length, 1))
+        for data, start in self._starts.items():
+            whole[start : start + len(data) // 8] = np.frombuffer(data)
+        return whole.astype(dtype)
 
 
 class Contractions:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...interface.constants import EVAL_GRAD
 from ...interface.ir.basis_plan import Factor
-from ...interface.ir.plan import Field, Plan, Port, RestrictionPlan
+from ...interface.ir.plan import Addressing, Field, Plan, Port, RestrictionPlan
 from ...interface.tracing.graph import Graph
 from .components import ComponentSplit, split_components
 from .contraction import nearly_equal
@@ -133,10 +134,32 @@ class Dataflow:
     def is_passive(self, stream: Stream) -> bool:
         return all(stream.restriction != output.restriction for output in self.outputs)
 
+    def is_constant(self, stream: Stream) -> bool:
+        """Whether it has no basis, and one value for all of an element's points."""
+        return not stream.port.basis and stream.restriction.nodes < self.plan.points
+
+    def is_like_tangents(self, use: Use) -> bool:
+        """Whether it is the gradient of a passive vector field, as that of the coordinates is."""
+        streams = [stream for terms in use.directions for _, stream, _ in terms]
+        return use.field.mode == EVAL_GRAD and use.components > 1 and all(map(self.is_passive, streams))
+
     @property
     def linear(self) -> list[Stream]:
         """The passive inputs with two nodes in each factor, and more points."""
         return [s for s in self.inputs if set(s.P) == {2} and self.Q[-1] > 2 and not s.by_copy and self.is_passive(s)]
+
+
+def with_constants_in_place(plan: Plan) -> Plan:
+    """Quadrature data with one node, which its basis only copies to the points, is read there with no basis."""
+
+    def changed(field: Field) -> Field:
+        port = field.port
+        if not (port and port.basis and port.restriction.addressing == Addressing.BACKEND and port.basis.nodes == 1):
+            return field
+        table = port.basis.table(field.mode)
+        return replace(field, port=replace(port, basis=None)) if len(table) == 1 and (table == 1).all() else field
+
+    return replace(plan, inputs=tuple(map(changed, plan.inputs)))
 
 
 def flat(coordinates: Sequence[Integer], extents: Sequence[int]) -> Integer:

@@ -13,6 +13,7 @@ from .syntax.statements import Array, Code, Let, Store
 
 Named = tuple[str, int]
 """A name and a length."""
+_POLYNOMIAL = "add", "subtract", "multiply", "negative"
 
 
 def entries(arrays: Sequence[Named]) -> list[str]:
@@ -35,10 +36,19 @@ def _pointers(read: Sequence[Named], written: Sequence[Named]) -> str:
 
 
 def pointwise_function(
-    graph: Graph, inputs: Sequence[Named], outputs: Sequence[Named], dialect: Dialect, dtype: str
+    graph: Graph,
+    inputs: Sequence[Named],
+    outputs: Sequence[Named],
+    dialect: Dialect,
+    dtype: str,
+    tangents: Sequence[Named] = (),
 ) -> Function:
-    """`pointwise(inputs..., parameter, outputs...)`. `parameter` is left out if the graph has none."""
-    code, numbers = Code(), count()
+    """`pointwise(inputs..., parameter, outputs...)`. `parameter` is left out if the graph has none.
+
+    A polynomial in the `tangents`, such as their determinant, is far from subnormal. So the dialect's `reciprocal`
+    serves to divide by it.
+    """
+    code, numbers, polynomials = Code(), count(), set(entries(tangents))
 
     def apply(operation: str, *operands: Any) -> str:
         if operation == "result":
@@ -46,6 +56,12 @@ def pointwise_function(
         if operation == "call":
             return opaque.emit_call(code, f"t{next(numbers)}", operands[0], operands[1:])
         name, type = f"t{next(numbers)}", "truth" if Node(operation).is_truth else "value"
+        if operation in _POLYNOMIAL and polynomials.issuperset(operands):
+            polynomials.add(name)
+        is_safe = operation == "divide" and operands[1] in polynomials
+        if is_safe and (statement := dialect.reciprocal(f"{name}_inverse", operands[1], dtype)):
+            code(statement)
+            operation, operands = "multiply", (operands[0], f"{name}_inverse")
         code(Let(type, name, dialect.operation(operation, operands, dtype)))
         return name
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...interface.ir.basis_plan import kronecker
 from ...interface.tracing.counts import code_size
 from .contraction import nearly_equal
-from .dataflow import IDENTITY, INTERP, Coordinates, Dataflow, Labels, Stream
+from .dataflow import GRAD, IDENTITY, INTERP, Coordinates, Dataflow, Labels, Stream, flat
 from .syntax.statements import Array, Code, Index, Integer, Store
 from .writer import Writer
 
@@ -66,6 +66,12 @@ class Sweeps(ABC):
     """As in `Writer.at_point`."""
     uniform: Collection[Stream] = ()
     """The inputs that go through `evaluate_once`, and through no sweep."""
+    as_differences: Collection[Stream] = ()
+    """The inputs whose second node along x is read as its difference from the first, times their `slope_of`."""
+    has_fences = False
+    """Whether an unrolled line has a `Writer.fence` before each point."""
+    has_literal_weights = False
+    """Whether the weights along an unrolled line go into the code."""
 
     def __init__(self, writer: Writer) -> None:
         self.writer, self.flow = writer, writer.flow
@@ -135,6 +141,8 @@ class Sweeps(ABC):
                 self.array(code, _name(stream, path), stream.components * Q)
         unroll = Q <= LONGEST_UNROLLED and Q * code_size(flow.graph) <= _UNROLLED_OPERATIONS
         with code.loop("i", Q, unroll) as i:
+            if unroll and self.has_fences:
+                self.writer.fence(code, flat((*(x for x in line if isinstance(x, int)), i), flow.Q))
 
             def get(stream: Stream, path: Labels, c: int) -> str:
                 if not path:
@@ -151,7 +159,7 @@ class Sweeps(ABC):
                 else:
                     self.write(code, stream, path, c, (*line, i), value)
 
-            self.writer.at_point(code, (*line, i), get, put, self.is_real)
+            self.writer.at_point(code, (*line, i), get, put, self.is_real, unroll and self.has_literal_weights)
         for stream in flow.outputs:
             for path, labels in stream.branches(len(line)).items():
                 with self._components(code, stream) as c:
@@ -168,7 +176,8 @@ class Sweeps(ABC):
                 self._load(code, Line(stream, c, line), path, "nodes", P)
                 for label in labels:
                     result = f"&{_name(stream, (*path, label))}[{c * Q}]"
-                    self.writer.contractions.emit(code, label, [(stream.matrix((*path, label)), "nodes")], result)
+                    matrix = self._table(stream, label) if stream in self.as_differences else stream.matrices[-1][label]
+                    self.writer.contractions.emit(code, label, [(matrix, "nodes")], result)
 
     def _integrate(self, code: Code, line: Line, path: Labels, lines: dict[str, str]) -> None:
         stream, P = line.stream, line.stream.P[len(path)]
@@ -186,16 +195,19 @@ class Sweeps(ABC):
             self.array(code, name, stream.components * P)
             with code.loop("c", stream.components, True) as c:
                 self._load(code, Line(stream, c, line), path, name, P, c * P)
-                code(*(f"{name}[{c * P + j}] -= {name}[{c * P}];" for j in range(1, P)))
+                if stream not in self.as_differences:
+                    code(*(f"{name}[{c * P + j}] -= {name}[{c * P}];" for j in range(1, P)))
         for label in dict.fromkeys(path[-1] for path in stream.paths):
-            entries = [
-                dialect.literal(x, self.flow.plan.dtype) for x in on_differences(stream.matrices[-1][label]).flat
-            ]
+            entries = [dialect.literal(x, self.flow.plan.dtype) for x in self._table(stream, label).flat]
             code(Array("const real", f"{stream.name}_table_{label}", entries))
+
+    def _table(self, stream: Stream, label: str) -> np.ndarray:
+        matrix = on_differences(stream.matrices[-1][label])
+        return matrix / [1, slope_of(stream)] if stream in self.as_differences else matrix
 
     def _evaluate(self, stream: Stream, path: Labels, c: int, i: Integer) -> str:
         terms, P = [], stream.P[-1]
-        for j, column in enumerate(on_differences(stream.matrix(path)).T):
+        for j, column in enumerate(self._table(stream, path[-1]).T):
             node = f"{_name(stream, path[:-1])}[{c * P + j}]"
             varying = f"{stream.name}_table_{path[-1]}[{i * P + j}] * {node}"
             terms.append((column[0], node) if (column == column[0]).all() else (1.0, varying))
@@ -236,3 +248,9 @@ def on_differences(matrix: np.ndarray) -> np.ndarray:
     sums = sum(matrix.T, np.zeros(len(matrix)))
     exact, plain = (np.column_stack([first, matrix[:, 1:]]) for first in (np.rint(sums), sums))
     return exact if nearly_equal(plain, exact) else plain
+
+
+def slope_of(stream: Stream) -> float:
+    """Differences are scaled by this, so that a Lagrange basis's derivative costs nothing more."""
+    slope = float(stream.matrices[-1][GRAD][0, 1]) if GRAD in stream.matrices[-1] else 1.0
+    return slope if 0.1 < np.abs(slope) < 10 else 1.0

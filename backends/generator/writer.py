@@ -9,7 +9,7 @@ from .dataflow import Coordinates, Dataflow, Labels, Stream, Use
 from .pointwise import call_pointwise, is_long, pointwise_function, pointwise_in_parts
 from .syntax.dialect import Dialect
 from .syntax.kernel import Function
-from .syntax.statements import Code, Index, Store, guarded
+from .syntax.statements import Array, Code, Index, Integer, Store, guarded
 
 
 class Writer:
@@ -25,7 +25,8 @@ class Writer:
             return [*contractions, *pointwise_in_parts(*arguments)]
         taken, called = [function.name for function in contractions], flow.graph.opaque
         calls = [opaque.call_function(called, self.dialect, taken)] if called else []
-        return [*contractions, *calls, pointwise_function(*arguments)]
+        tangents = [(use.name, use.size) for use in flow.input_uses if flow.is_like_tangents(use)]
+        return [*contractions, *calls, pointwise_function(*arguments, tangents)]
 
     def at_point(
         self,
@@ -34,14 +35,19 @@ class Writer:
         get: Callable[[Stream, Labels, int], str],
         put: Callable[[Stream, Labels, int, str], None],
         is_real: str | None = None,
+        is_unrolled: bool = False,
     ) -> None:
         """Run the physics at one point. `get` and `put` take a path and a component.
 
         `is_real` is the condition for the point to count in the Plan's total, where a schedule repeats some.
+        `is_unrolled` says that the compiler knows the point's last coordinate.
         """
         flow = self.flow
         parameters = [self.dialect.broadcast(f"parameters[{i}]") for i in range(flow.graph.parameters)]
-        inputs = [(use.name, self._values(use, point, get)) for use in flow.input_uses]
+        inputs = [
+            (use.name, [self._weight(code, use, point, is_unrolled)] if use.field.weights else self._values(use, get))
+            for use in flow.input_uses
+        ]
         outputs = [(use.name, use.size) for use in flow.output_uses]
         call_pointwise(code, inputs, parameters, outputs, opaque.leading_arguments(flow.graph.opaque))
         for output, input in flow.plan.total:
@@ -59,11 +65,28 @@ class Writer:
                 addends = [(sign, f"{use.name}[{start + c}]") for sign, use, start in sums.get((stream, path), ())]
                 put(stream, path, c, self.contractions.combination(addends))
 
-    def _values(self, use: Use, point: Coordinates, get: Callable[[Stream, Labels, int], str]) -> list[str]:
-        if basis := use.field.weights:
-            weights = [table.array for table in basis.weights] if self.flow.is_factored else [basis.point_weights]
-            entries = (f"tables[{self.tables.place(factor) + i}]" for factor, i in zip(weights, point))
-            return [self.dialect.broadcast(" * ".join(entries))]
+    def fence(self, code: Code, number: Integer) -> None:
+        """A branch that is never taken. The compiler would else start later work early, and run out of registers."""
+        if self.dialect.trap:
+            code(f"if (elements == -1 - {number}) {self.dialect.trap}")
+
+    def _weight(self, code: Code, use: Use, point: Coordinates, is_unrolled: bool) -> str:
+        basis, dtype = use.field.weights, self.flow.plan.dtype
+        assert basis
+        weights = [table.array for table in basis.weights] if self.flow.is_factored else [basis.point_weights]
+        if not is_unrolled:
+            entries = [f"tables[{self.tables.place(factor) + i}]" for factor, i in zip(weights, point)]
+            return self.dialect.broadcast(" * ".join(entries))
+        entries, along_x = [], weights[-1]
+        for factor, i in zip(weights, point[:-1]):
+            if isinstance(i, int):
+                along_x = along_x * factor[i]
+            else:
+                entries.append(f"tables[{self.tables.place(factor) + i}]")
+        code(Array("const real", f"{use.name}_table", [self.dialect.literal(x, dtype) for x in along_x]))
+        return " * ".join([*entries, f"{use.name}_table[{point[-1]}]"])
+
+    def _values(self, use: Use, get: Callable[[Stream, Labels, int], str]) -> list[str]:
         values = []
         for terms, c in product(use.directions, range(use.components)):
             addends = [(sign, get(stream, path, c)) for sign, stream, path in terms]

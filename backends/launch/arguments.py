@@ -10,7 +10,7 @@ from ...interface.backend import Buffer
 from ...interface.ir.index_map import IndexMap
 from ...interface.ir.plan import Addressing, Plan
 from ..generator import opaque
-from ..generator.blocks import zeroing
+from ..generator.blocks import combining, zeroing
 from ..generator.signature import STRIDES, OperatorKernel, named
 from ..target import Target
 from .mesh_tables import MeshTables, Scatter, uploaded
@@ -92,6 +92,9 @@ class MeshArguments:
         names = [named(restriction, what) for what in ("offsets", "tablestride", "compstride")]
         if any(argument.name == names[0] for argument in self._generated.kernel.arguments):
             self.values.update(zip(names, (*self._tables.offsets(index_map, self._lanes), index_map.compstride)))
+        names = [named(restriction, what) for what in combining.TABLES]
+        if any(argument.name == names[0] for argument in self._generated.kernel.arguments):
+            self.values.update(zip(names, self._tables.runs(index_map, self._in_block)))
         self.values.update(zip((named(restriction, f"by_{what}") for what in STRIDES), index_map.strides or ()))
 
     def _output(self, vector: int, maps: list[IndexMap]) -> Output:
@@ -120,6 +123,6 @@ class MeshArguments:
             cleared_length=maps[0].length,
             piece_starts=piece_starts,
             pieces=pieces,
-            clearers_done=self._memory.allocate(stages.stages, np.dtype(np.int32)),
+            clearers_done=self._memory.allocate(stages.stages + 1, np.dtype(np.int32)),
         )
         return stages.blocks

@@ -12,6 +12,7 @@ from ...interface.backend import Buffer, Memory
 from ...interface.ir.index_map import IndexMap, index_dtype
 from ...interface.threads import in_parallel, shares
 from . import two_pass
+from .runs import run_tables
 from .zeroing import Zeroing, plan_zeroing
 
 
@@ -48,6 +49,15 @@ class MeshTables:
             table = self._by_lanes(offsets, lanes, index_dtype(index_map.length))
             known[lanes] = table, -(-index_map.elements // lanes) * lanes * index_map.nodes if len(offsets) > 1 else 0
         return known[lanes]
+
+    def runs(self, index_map: IndexMap, slots: int) -> tuple[Buffer | int, ...]:
+        """The `RunTables`, and the number of batches from one component's to the next's."""
+        known, key = self._known.setdefault(index_map, {}), ("runs", slots)
+        if key not in known:
+            tables = run_tables(index_map, slots)
+            stride = tables.places.shape[1] if len(tables.places) > 1 else 0
+            known[key] = *map(self._handed_over, tables), stride
+        return known[key]
 
     def orientation(self, index_map: IndexMap, lanes: int, dtype: np.dtype) -> Buffer:
         known, rows = self._known.setdefault(index_map, {}), index_map.orientation

@@ -3,7 +3,7 @@
 import pkgutil
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -41,6 +41,15 @@ def generated_backend(runtime: AnyRuntime, options: Options, kind: Callable[...,
     deterministic = on_lanes or options.deterministic
     backend = (kind or GeneratedBackend)(runtime, options.deterministic)
     bundle = backend.bundle
+    if options.contractions != "float64":
+        if options.uses_bundle or not backend.target.tensor_cores:
+            reason = (
+                "a bundle has no such kernels"
+                if options.uses_bundle
+                else "it uses those of sm_80, sm_90 and sm_100 only"
+            )
+            raise CeedError(f"{runtime.resource} cannot contract in {options.contractions} on tensor cores: {reason}")
+        backend.target = replace(backend.target, contractions=options.contractions)
     if options.tune and options.deterministic and not on_lanes:
         raise CeedError(
             f"{runtime.resource} cannot both tune and be deterministic: the kernel that wins a search can change from "
@@ -79,12 +88,12 @@ def _present(create: Callable[[Options], Any], options: Options, example: str) -
         ) from None
 
 
-def _gpu_entry(api: str, example_arch: str, driver_file: str) -> Entry:
+def _gpu_entry(api: str, example_arch: str, driver_file: str, *own: str) -> Entry:
     def compiler(arch: str | None, options: Options) -> Compiler:
         factory = pkgutil.resolve_name(f"ceedpy.backends.compilers.{api}:{api}_compiler")
         return factory(arch) if arch else _present(create, options, example_arch).runtime.compiler
 
-    create, options = _runtime(f"gpu.{api}:create_runtime"), ("device_id", "stream", "modules", "jit")
+    create, options = _runtime(f"gpu.{api}:create_runtime"), ("device_id", "stream", "modules", "jit", *own)
     aliases = f"/gpu/{api}/gen", f"/gpu/{api}/(ref|shared)"
     return Entry(f"/gpu/{api}", create, options, *aliases, automatic=True, compiler=compiler, driver_file=driver_file)
 
@@ -144,7 +153,7 @@ def _openmp_entry(kind: str, option: str) -> Entry:
 
 # Best first: `auto` and prefixes take the first that works.
 ENTRIES = [
-    _gpu_entry("cuda", "sm_90", "/dev/nvidiactl"),
+    _gpu_entry("cuda", "sm_90", "/dev/nvidiactl", "contractions"),
     _gpu_entry("hip", "gfx90a", "/dev/kfd"),
     _opencl_entry("gpu"),
     _occa_entry("gpu", "CUDA", "cuda", "device_id"),

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="auto",
         metavar="RESOURCE",
-        help="also measure the copy rate and the float64 peak of this resource (default: auto)",
+        help="also measure the copy rate and the arithmetic peaks of this resource (default: auto)",
     )
 
 
@@ -73,15 +73,15 @@ def _try_here(resource: str) -> None:
 
 def _measure(ceed: Ceed) -> None:
     print(f"\n{ceed.resource} on {ceed.device}", flush=True)
-    print(f"{'copy, read plus written':28}{copy_bandwidth(ceed) / 1e9:10.1f} GB/s", flush=True)
+    print(f"{'copy, read plus written':32}{copy_bandwidth(ceed) / 1e9:10.1f} GB/s", flush=True)
     backend = Context.of(ceed).backend
     if not isinstance(backend, GeneratedBackend):
         print("it runs no kernels of its own, so it has no arithmetic peak")
         return
-    for tensor_cores, what in (False, "float64"), (True, "float64 on tensor cores"):
-        if tensor_cores and not peaks.has_tensor_cores(backend):
-            print(f"{what:28}{'none':>10}")
-            continue
-        call, operations = peaks.arithmetic(backend, tensor_cores)
+    measured = {"float64": peaks.arithmetic(backend)}
+    measured |= {f"tensor cores, {shape}": peaks.matrix_products(backend, shape) for shape in peaks.shapes(backend)}
+    for what, (call, operations) in measured.items():
         [seconds] = median_seconds([call], ceed.synchronize)
-        print(f"{what:28}{operations / seconds / 1e9:10.1f} GFLOP/s")
+        print(f"{what:32}{operations / seconds / 1e9:10.1f} GFLOP/s")
+    if len(measured) == 1:
+        print(f"{'float64 on tensor cores':32}{'none':>10}")

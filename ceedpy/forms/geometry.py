@@ -74,9 +74,10 @@ def _cost(operator: OperatorBase) -> float:
 
 
 def _work(term: Term) -> float:
-    """The physics, and reading and interpolating each input."""
+    """The physics, reading and interpolating each input, and the reverse for each output."""
     action = term.action
     fields = sum(_field_cost(action, f, term.inputs[f.vector] is VECTOR_ACTIVE) for f in action.inputs if f.map)
+    fields += sum(field_cost(action, field, True) for field in action.outputs)
     return fields + sum(map(operations, action.plan.graph.nodes))
 
 

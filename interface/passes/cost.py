@@ -60,5 +60,6 @@ def field_cost(action: Action, field: Binding, is_active: bool) -> float:
         return 0
     reading = number_cost(action.context) * field.map.components * field.map.nodes / action.plan.points
     P = max(factor.P for factors in field.basis.parts for factor in factors) if field.basis else 0
+    Q = max(field.basis.Q) if field.basis else 0
     components = max((output.map.components for output in action.outputs if output.map), default=1)
-    return reading + 2 * P * field.size * (1 if is_active else action.context.backend.costs.passive(P, components))
+    return reading + 2 * P * field.size * (1 if is_active else action.context.backend.costs.passive(P, Q, components))

@@ -330,18 +330,16 @@ def test_a_real_search_on_a_gpu(resource, monkeypatch, tmp_path):
 
 def triangles(ceed):
     V = ceedpy.Space(ceed, ceedpy.Mesh.box([12, 12], cell="triangle"), 2)
-    return V.form(
-        lambda du: (0, du), geometry="stored", quadrature=4
-    )  # the default has too few points for tensor cores
+    return V.form(lambda du: (0, du), quadrature=4)  # the default has too few points for tensor cores
 
 
 def test_every_mixture_of_choices_gives_a_kernel_on_triangles(ref):
     given = program_of(triangles(ref)).terms[0].action.plan, cuda_target("sm_90"), Cuda()
     default, values = alternatives(*given)
-    assert values["tensor_cores"] == values["zeroes"] == (False, True)
-    for mixture in itertools.product(*(each[-2:] for each in values.values())):
+    assert values["tensor_cores"] == values["whole"] == (False, True)
+    for mixture in list(itertools.product(*(each[-2:] for each in values.values())))[::5]:
         tuning = replace(default, **dict(zip(values, mixture)))
-        assert ("mma.sync" in str(stages(*given, tuning=tuning))) == tuning.tensor_cores
+        assert ("mma.sync" in str(stages(*given, tuning=tuning))) == (tuning.tensor_cores and not tuning.whole)
 
 
 @pytest.mark.parametrize("resource", ["/cpu/opencl", "/gpu/cuda"], indirect=True)

@@ -112,8 +112,8 @@ def test_bad_cases_are_refused(arguments, message):
         Case.near(*arguments)
 
 
-@pytest.mark.parametrize("degree", [1, 2, 4, 8])
-def test_on_a_gpu_only_scalar_laplace_recomputes_its_geometry(ref, monkeypatch, degree):
+@pytest.mark.parametrize(("degree", "recomputed"), [(1, "3456"), (2, "123456"), (4, "1356"), (8, "135")])
+def test_on_a_gpu_geometry_is_recomputed_unless_it_crowds_the_registers(ref, monkeypatch, degree, recomputed):
     monkeypatch.setattr(ref._context.backend, "costs", COSTS["blocks"])
-    chosen = [Problem(ref, Case(number, degree, 1), "auto").geometry for number in range(1, 7)]
-    assert chosen == ["stored", "stored", "recomputed", "stored", "recomputed", "stored"]
+    chosen = {n for n in "123456" if Problem(ref, Case(int(n), degree, 2), "auto").geometry == "recomputed"}
+    assert chosen == set(recomputed)

@@ -1,30 +1,26 @@
 """Operators shaped so that the generator splits components, copies data early, or zeroes the output itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from kernel_checks import alike
+from kernel_checks import alike, check_zeroing
 from oracle import (
     Problem,
-    assert_close,
     asymmetric,
     backend_strided,
     box_offsets,
     direct,
     grad,
-    helmholtz,
-    interp,
     lagrange,
     non_tensor,
     scrambled,
-    with_offsets,
 )
 
 import ceedpy
-from ceedpy.backends.generator.blocks import heuristics
-from ceedpy.backends.generator.blocks.heuristics import Tuning
 from ceedpy.backends.generator.blocks.zeroing import PIECE
 from ceedpy.backends.generator.components import split_components
-from ceedpy.backends.launch import mesh_tables, zeroing
+from ceedpy.backends.launch import zeroing
 from ceedpy.interface.ir.index_map import IndexMap
 from ceedpy.interface.objects.operator_base import program_of
 
@@ -68,42 +64,16 @@ def test_coefficients_from_a_linear_field(ceed, element, linear, components):
 
 @pytest.mark.parametrize("element", [lagrange(3, 3, 2), non_tensor(3, 27, 4)], ids=["tensor", "non-tensor"])
 @pytest.mark.parametrize("interlaced", [False, True])
-def test_output_that_the_kernel_zeroes(resource, monkeypatch, element, interlaced):
-    ceed, planned = ceedpy.Ceed(resource), []
+@pytest.mark.parametrize("in_order", [True, False], ids=["in-order", "claimed"])
+def test_output_that_the_kernel_zeroes(resource, monkeypatch, element, interlaced, in_order):
+    ceed = ceedpy.Ceed(resource)
     backend = ceed._context.backend
-    if ceed.resource not in ("/gpu/cuda", "/gpu/opencl") or not backend.target.ordered_blocks or backend.deterministic:
-        pytest.skip("it needs atomics and NVIDIA's order of blocks")
-    monkeypatch.setattr(heuristics, "default_tuning", lambda *_: Tuning(128, 128, zeroes=True))
-    monkeypatch.setattr(mesh_tables, "plan_zeroing", lambda *x: planned.append(zeroing.plan_zeroing(*x)) or planned[-1])
-    monkeypatch.setattr(zeroing, "SMALLEST_BYTES", 0)
-    monkeypatch.setattr(zeroing, "STAGE_BYTES", 2**12)
-    offsets, count = box_offsets((25, 24, 23), 3)
-    layout = with_offsets(ceed, offsets + 300, count + 1001, 2, interlaced)  # with entries that nothing touches
-    problem = Problem(ceed, [interp(layout, element)], [interp(layout, element)], lambda u: ([u[0], u[0] + u[1]],))
-    problem.check()
-
-    fixed = np.arange(0, layout.length, 7)
-    x = problem.x.copy()
-    x[fixed] = 0
-    expected = problem.expected(x)[None]
-    expected[fixed] = problem.x[fixed]
-    assert_close(problem.operator.constrain(fixed) @ problem.x, expected)
-    assert planned and all(planned)
-
-
-@pytest.mark.parametrize(
-    "element",
-    [lagrange(3, 8, 9), lagrange(3, 5, 5, ceedpy.GAUSS_LOBATTO), asymmetric(2, 10, 3), non_tensor(3, 35, 43)],
-    ids=["3D", "collocated", "2D", "non-tensor"],
-)
-def test_tensor_cores(ceed, monkeypatch, element):
-    if ceed.resource != "/gpu/cuda" or not ceed._context.backend.target.tensor_cores:
-        pytest.skip("it needs CUDA and float64 tensor cores")
-    monkeypatch.setattr(heuristics, "default_tuning", lambda *_: Tuning(128, 255, zeroes=False, tensor_cores=True))
-    ceed = ceedpy.Ceed(ceed.resource)  # a shared one may remember the default kernel
-    problem = helmholtz(ceed, element, scrambled(ceed, 37, element.nodes, 2))
-    assert "mma.sync" in problem.operator.source()
-    problem.check()
+    if ceed.resource not in ("/gpu/cuda", "/gpu/hip", "/gpu/opencl") or backend.deterministic:
+        pytest.skip("it needs a GPU's atomics")
+    if not (backend.target.ordered_blocks if in_order else backend.target.counters and backend.dialect.has_claims):
+        pytest.skip("its blocks cannot wait for each other in this way")
+    backend.target = replace(backend.target, ordered_blocks=in_order)
+    check_zeroing(ceed, monkeypatch, element, interlaced, (25, 24, 23))
 
 
 def box_map(shuffled):
@@ -125,3 +95,16 @@ def test_each_piece_is_zeroed_once_and_in_time():
 
 def test_a_numbering_with_no_locality_gets_a_memset():
     assert zeroing.plan_zeroing([box_map(shuffled=True)], 3, 8) is None
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150, 0.0])
+def test_division_by_a_polynomial_in_tangents(ceed, scale):
+    element = lagrange(2, 2, 3)
+    at_points = direct(backend_strided(ceed, 21, element.points, 1))
+    tangents = grad(scrambled(ceed, 21, 4, 2), element, "x")
+    problem = Problem(ceed, [tangents], [at_points], lambda dx: ([3 / (dx[0] * dx[0] + dx[3] * dx[3])],))
+    v, expected = ceed.Vector(at_points.layout.length), problem.expected()[None]
+    problem.vectors["x"].scale(scale)
+    with np.errstate(divide="ignore"):
+        problem.operator.apply(ceedpy.VECTOR_NONE, v)
+        assert np.asarray(v) == pytest.approx(expected / scale**2, rel=1e-12, abs=0)

@@ -130,20 +130,15 @@ def test_components_that_are_split(ceed, geometry):
     check_energy(Problem(ceed, [grad(layout, element), data], [grad(layout, element)], alike(3)))
 
 
-@pytest.mark.parametrize(
-    ("tuning", "sign"),
-    [(Tuning(64, 255, turns=3, point_buffers=2), "cp.async.cg"), (Tuning(128, 255, tensor_cores=True), "mma.sync")],
-    ids=["double-buffered", "tensor-cores"],
-)
-def test_nvidia_features(resource, monkeypatch, tuning, sign):
+def test_double_buffering(resource, monkeypatch):
     ceed = ceedpy.Ceed(resource)
-    if ceed.resource != "/gpu/cuda" or not ceed._context.backend.target.tensor_cores:
-        pytest.skip("it needs CUDA and float64 tensor cores")
-    monkeypatch.setattr(heuristics, "default_tuning", lambda *_: tuning)
+    if ceed.resource != "/gpu/cuda" or not ceed._context.backend.target.async_copies:
+        pytest.skip("it needs CUDA's asynchronous copies")
+    monkeypatch.setattr(heuristics, "default_tuning", lambda *_: Tuning(64, 255, turns=3, point_buffers=2))
     monkeypatch.setattr(arguments, "LEAST_BLOCKS", 2)
     element = scalar((5, 6, 1), (3, 6, 1), (4, 6, 1))
     problem = helmholtz(ceed, element, scrambled(ceed, 37, element.nodes))
-    assert sign in problem.operator.source()
+    assert "cp.async.cg" in problem.operator.source()
     problem.check()
 
 

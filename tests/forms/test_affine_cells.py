@@ -140,13 +140,13 @@ def each_way(ceed, kind):
     [
         ("/cpu/self", "quadrilateral"),
         *(pytest.param("/cpu/self", kind, marks=pytest.mark.slow) for kind in ("hexahedron", "tetrahedron")),
+        *(("/gpu/cuda", kind) for kind in ("hexahedron", "tetrahedron")),
         *(pytest.param("/cpu/opencl", kind, marks=pytest.mark.slow) for kind in ("quadrilateral", "triangle")),
     ],
     indirect=["resource"],
 )
 def test_generated_kernels(resource, kind):
     ceed = Ceed(resource)
-    Context.of(ceed).backend.costs = Context.of(ceed).backend.costs._replace(by_cell=True)
     ours = list(each_way(ceed, kind))
     assert stored(ours[0][0]) in [(3, 0), (6, 0)] and all(stored(ours[1][0]))
     assert_close([A @ u for A, u in ours], [A @ u for A, u in each_way(by_point(), kind)])
@@ -159,16 +159,16 @@ def test_nvrtc_builds_kernels_that_store_by_cell(kind):
         compiler = Nvrtc(cuda_target("sm_90"))
     except BackendUnavailableError as error:
         pytest.skip(str(error))
-    ceed = with_costs("/cpu/ref", COSTS["blocks"]._replace(by_cell=True))
+    ceed = with_costs("/cpu/ref", COSTS["blocks"])
     for plan in (plan for A, _ in each_way(ceed, kind) for plan in program_of(A).plans()):
         kernel = stages(plan, compiler.target, compiler.dialect).scheduled.kernel
         assert compiler.compile(compiler.dialect.render(kernel)).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(("kind", "fewer", "more"), [("hexahedron", 27, 64), ("tetrahedron", 4, 4)])
-def test_one_entry_of_the_costs_turns_it_on(ref, kind, fewer, more):
-    gpu, switched = (with_costs("/cpu/ref", c) for c in (COSTS["blocks"], COSTS["blocks"]._replace(by_cell=True)))
-    found = [Space(ceed, sheared(kind), 2).form(laplace) for ceed in (ref, switched, gpu)]
+def test_one_entry_of_the_costs_turns_it_off(ref, kind, fewer, more):
+    gpu, switched = (with_costs("/cpu/ref", c) for c in (COSTS["blocks"], COSTS["blocks"]._replace(by_cell=False)))
+    found = [Space(ceed, sheared(kind), 2).form(laplace) for ceed in (ref, gpu, switched)]
     assert [(stored(F), points(F)) for F in found] == [((6, 0), fewer), ((6, 0), fewer), ((0, 0), more)]
 
 

@@ -22,3 +22,8 @@ def test_many_threads_recompute_what_would_come_from_main_memory(resource, optio
     mesh = box("hexahedron", side).transform(lambda x: x + 0.1 * x.prod(0))
     F = Space(Ceed(resource, **options), mesh, 2).form(lambda du: (0, du), geometry="recomputed")
     assert chosen_geometry(F) == expected
+
+
+def test_many_threads_still_store_a_straight_tetrahedrons_geometry():
+    F = Space(Ceed("/cpu/self", threads=16), box("tetrahedron", 40), 1).form(lambda du: (0, du), geometry="recomputed")
+    assert chosen_geometry(F) == "stored"

@@ -86,9 +86,11 @@ def test_nothing_depends_on_the_unit_of_length(kind, dtype, length, geometry):
     assert found == pytest.approx(results(1.0)[: len(found)], abs=2000 * float(np.finfo(dtype).eps))
 
 
-@pytest.mark.parametrize("components", [1, 3])
-@pytest.mark.parametrize(("degree", "expected"), [(1, "stored"), (2, "recomputed"), (4, "recomputed")])
-def test_a_gpu_recomputes_tetrahedra_that_have_several_points(components, degree, expected, monkeypatch):
+@pytest.mark.parametrize(
+    ("components", "degree", "expected"),
+    [(1, 1, "stored"), (1, 2, "stored"), (1, 4, "stored"), (3, 1, "stored"), (3, 2, "stored"), (3, 4, "recomputed")],
+)
+def test_a_gpu_recomputes_straight_tetrahedra_only_beside_much_other_work(components, degree, expected, monkeypatch):
     ceed = Ceed("/cpu/ref")
     monkeypatch.setattr(Context.of(ceed).backend, "costs", COSTS["blocks"])
     V = Space(ceed, box("tetrahedron", 1), degree, components)

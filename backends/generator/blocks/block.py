@@ -23,8 +23,6 @@ from .heuristics import Tuning
 
 IS_REAL = "wanted < elements"
 """Past the last element, a thread repeats that one and stores nothing."""
-QUAD = 4
-"""Threads that share a line on tensor cores."""
 
 
 class OneBatch:
@@ -58,13 +56,10 @@ class ThreadBlock:
         self.itemsize = np.dtype(flow.plan.dtype).itemsize
         fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * flow.copies * self.itemsize)
         self.elements = max(1, min(tuning.threads // (items * flow.copies), fit))
-        if tuning.tensor_cores and not flow.is_factored:
-            self.elements = -(-self.elements // 8) * 8
         self.threads = min(self.elements * flow.copies * items, target.threads, 512)
-        if tuning.tensor_cores:
-            self.threads += -self.threads % target.warp
         self.private: list[Private] = []
-        self.batches, self._adds_atomically = OneBatch(), False
+        self.arguments: list[Argument] = []
+        self.batches, self.adds_atomically = OneBatch(), False
         self.shared = self.scratch = self.totals_start = 0
         self.zeroed: Stream | None = None
         self.item: dict[str, Integer] = {}
@@ -76,10 +71,12 @@ class ThreadBlock:
         fits = size * self.itemsize <= self.target.shared_bytes
         self.shared, self.scratch = (size, 0) if fits else (0, size)
         added = [s for s in self.flow.outputs if s.restriction.addressing == Addressing.OFFSETS and not self.two_pass]
-        if added and fits and self.tuning.zeroes and self.target.ordered_blocks and self.threads >= zeroing.WARP:
+        if added and fits and self.tuning.zeroes and self.target.lets_blocks_wait and self.threads >= zeroing.WARP:
             self.zeroed = added[0]
             if any(s.is_output and s.vector == added[0].vector for s in self.flow.direct):
                 self.zeroed = None  # that one is written before the last barrier
+        if self.zeroed and not self.target.ordered_blocks:
+            self.shared = max(self.shared, 1)  # for the task that a block claims
 
     @property
     def number(self) -> Index:
@@ -96,14 +93,15 @@ class ThreadBlock:
 
     @contextmanager
     def items(
-        self, code: Code, axes: Axes, streams: Sequence[Stream], start: int = 0, by_quads: bool = False
+        self, code: Code, axes: Axes, streams: Sequence[Stream], start: int = 0, number: Integer | None = None
     ) -> Iterator[dict[str, Integer]]:
-        """Code for one item, which may reach the vectors of these streams. Thread `start` takes the first."""
+        """Code for one item, which may reach the vectors of these streams. Thread `start` takes the first.
+
+        With a `number`, each thread takes the item that it names.
+        """
         left = count = math.prod(extent for _, extent in axes)
-        number: Integer
-        if by_quads:  # whole warps go round, and quads past the end repeat the last item
-            head = f"for (int item = thread / 32 * 8; item < {count}; item += {self.threads // QUAD})"
-            number = Index("taken")
+        if number is not None:
+            head = ""
         elif count > self.threads:
             head, number = f"for (int item = thread; item < {count}; item += {self.threads})", Index("item")
         elif start:
@@ -112,9 +110,6 @@ class ThreadBlock:
             head, number = f"if (thread < {count})" if count < self.threads else "", Index("thread")
         with code.block(head):
             self.item = {}
-            if by_quads:
-                code(f"const int quad = thread % {QUAD}, is_real = item + thread % 32 / {QUAD} < {count};")
-                code(f"const int taken = is_real ? item + thread % 32 / {QUAD} : {count - 1};")
             for name, extent in axes:
                 digit = number // (left // extent)
                 self.item[name] = code.let(name, 0 if extent == 1 else digit if left == count else digit % extent)
@@ -144,9 +139,11 @@ class ThreadBlock:
 
     def load(self, stream: Stream, c: Integer, at: Coordinates, offset: str | None = None) -> str:
         if stream.restriction.band:
-            plain, terms = _spread(stream, at)
+            plain, terms = spread(stream, at)
             return f"({' + '.join(f'{factor} * {self.load(plain, c, (node,))}' for factor, node in terms)})"
         restriction = stream.restriction
+        if self.flow.is_constant(stream):
+            return self.entry(stream, c, (0,))
         if restriction.addressing != Addressing.OFFSETS:
             entry = self.entry(stream, c, at)
             alone = self.flow.copies == 1 or stream.by_copy or self.tuning.copies_adjacent
@@ -160,7 +157,7 @@ class ThreadBlock:
         self, code: Code, stream: Stream, c: Integer, at: Coordinates, value: str, offset: str | None = None
     ) -> None:
         if stream.restriction.band:
-            plain, terms = _spread(stream, at)
+            plain, terms = spread(stream, at)
             for factor, node in terms:
                 self.store(code, plain, c, (node,), f"{factor} * ({value})")
             return
@@ -176,10 +173,12 @@ class ThreadBlock:
                 code.let("to", offset or self.offset(stream, c, at), index_type(restriction))
                 add = self.dialect.atomic_add(self.by_offset(stream, c, "to"), value)
                 code(guarded("to >= 0" if restriction.masked else None, add))
-                self._adds_atomically = True
+                self.adds_atomically = True
 
     def by_offset(self, stream: Stream, c: Integer, offset: str) -> str:
         start = Index(named(stream.restriction, "compstride")) * stream.component(c, self.item["copy"])
+        if start and not stream.restriction.wide:  # the sum fits in one register
+            return f"{stream.vector}[(int)({start}) + {offset}]"
         return f"(&{stream.vector}[{start}])[{offset}]" if start else f"{stream.vector}[{offset}]"
 
     def kernel(self, phases: list[Code]) -> OperatorKernel:
@@ -188,20 +187,20 @@ class ThreadBlock:
         arguments = [*operator_arguments(self.flow, self.two_pass), Argument("first", "index")]
         if self.scratch:
             arguments.append(Argument("scratch", "real", True, True, restrict=False))
-        arguments += self.batches.arguments
+        arguments += [*self.batches.arguments, *dict.fromkeys(self.arguments)]
         if self.zeroed:
             assert isinstance(self.dialect, BarrierDialect)
             arguments += zeroing.ARGUMENTS
             self.private += zeroing.PRIVATE
-            wait = zeroing.wait_until_zeroed(self.dialect, self.threads)
-            phases[-2] = phases[-2].after(self.batches.once(wait))
-            phases[0] = phases[0].after(zeroing.zero_or_go_on(self.dialect, self.zeroed.vector, self.threads))
+            clearers = zeroing.Clearers(self.dialect, self.zeroed.vector, self.threads, self.target.ordered_blocks)
+            phases[-2] = phases[-2].after(self.batches.once(clearers.wait_until_zeroed()))
+            phases[0] = phases[0].after(clearers.zero_or_go_on())
         of_a_batch = len(phases)
         if self.flow.plan.total:
             self._add_up_total(phases)
         kernel = BlocksKernel(dtype, arguments, writer.functions(), self.threads, phases, self.shared, self.private)
         kernel.resident_blocks = self._resident_blocks()
-        kernel.coefficients, kernel.adds_atomically = list(writer.contractions.coefficients), self._adds_atomically
+        kernel.coefficients, kernel.adds_atomically = list(writer.contractions.coefficients), self.adds_atomically
         self.batches.repeat(kernel, of_a_batch)
         zeroed = self.zeroed.port.vector if self.zeroed else None
         tables = writer.tables.array(dtype)
@@ -231,7 +230,7 @@ class ThreadBlock:
         fold(phases[folding], phases[folding + 1], entry, self.threads, store)
 
 
-def _spread(stream: Stream, at: Coordinates) -> tuple[Stream, list[tuple[str, Integer]]]:
+def spread(stream: Stream, at: Coordinates) -> tuple[Stream, list[tuple[str, Integer]]]:
     """A thread has only some of an element's nodes, so an oriented restriction goes through its map's `spread`.
 
     The result is the stream of that map, and the coefficient and node there of each term.

@@ -3,22 +3,20 @@
 A default follows from the registers that a thread's line takes, and from what was measured on the architecture.
 """
 
-from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ....interface.limits import NODES_1D
 from ....interface.tracing.counts import code_size
 from ...target import Target
 from ..dataflow import IDENTITY, Dataflow
 from ..layout import lies_in_runs
 from ..sweeps import is_of_low_degree
 from ..syntax.dialect import Dialect
+from .measured import SHORT_PHYSICS, Dense, Measured, measured_on
 
 _MOST_REGISTERS = 255
 _SMALL_BLOCK = 64
-_ANY = 2**31
 
 
 @dataclass(frozen=True)
@@ -40,73 +38,29 @@ class Tuning:
     copies_adjacent: bool = True
     """At the points, the copies of one line are neighbouring threads, and share their loads."""
     tensor_cores: bool = False
-    """They take every contraction of a non-tensor basis, or all but those along x of a tensor one."""
+    """They take the contractions of a basis with one factor."""
+    two_elements: bool = False
+    """On tensor cores, four threads take two elements, so that even a scalar field fills the largest shapes."""
+    whole: bool = False
+    """With one factor, a thread takes a whole element. That goes before `tensor_cores`."""
+    combines: bool = True
+    """With `whole`, a block adds up its own addends to each entry."""
+    held_factors: int = 1
+    """With more, a thread keeps a line of points in its registers, with 2 a plane, and with 3 a whole hexahedron."""
+    fences: bool = False
+    """The compiler may not overlap the work at different points, which would take more registers."""
     constant_memory: bool = True
     """Float64 coefficients are read from there, where the dialect has it, and are not literals."""
 
 
-@dataclass(frozen=True)
-class Measured:
-    """What no model of the resources predicts. A length is the number of points on a line along x."""
-
-    hide_copies: Container[int]
-    """Lengths at which a scalar field's interpolation takes long enough to hide the copying of data at the points."""
-    gather_ahead_stored: Container[int]
-    gather_ahead_recomputed: Container[int]
-    """Lengths at which double buffering gains more than the registers and the L1 cache that it takes."""
-    adjacent_copies: int
-    """The most points on a line at which copies that share copied data are better as neighbouring threads."""
-    whole_line: tuple[int, int, int]
-    """The most registers for a line of all components, above which they are split: with stored geometry, with
-    recomputed geometry, and with that where the lines fill whole warps."""
-    light_and_heavy: tuple[int, int]
-    """The `code_size` below which the physics is light, and that above which it is heavy."""
-    registers: Mapping[str, Mapping[int, int]]
-    """For each of `_Work.kind`, from the most that a line takes to what its thread gets. A longer line gets all."""
-    large_block: int
-    """The length from which light physics on a scalar field is better in blocks of 256 threads."""
-    short_line: int
-    """The most length at which light physics needs no more registers for a linear field."""
-    keep_indices: tuple[int, int]
-    """The most length at which a scatter's indices stay in registers: without copies in the background, and with."""
-    dense_operations: tuple[int, int]
-    """With one factor, the `code_size` from which a thread gets all registers: on tensor cores, and without."""
-
-
-MEASURED = {
-    # An H100, on BP1 to BP6 in float64 at degrees 1 to 8. benchmarks/features.py times one choice on and off, and
-    # docs/performance.md has its ratios; the option `tune` searches them all. Longer lines follow degree 8.
-    "sm_90": Measured(
-        hide_copies={6, *range(9, NODES_1D + 1)},
-        gather_ahead_stored={6},
-        gather_ahead_recomputed={4},
-        adjacent_copies=6,
-        whole_line=(90, 108, 180),
-        light_and_heavy=(60, 200),
-        registers={
-            "curved": {66: 96, 90: 128, 120: 168},
-            "light": {18: 64, 24: 96, _ANY: 128},
-            "light, linear, short": {48: 64, _ANY: 128},
-            "light, linear": {24: 96, _ANY: 128},
-            "copied": {60: 96, 72: 128, 108: 168},
-            "linear": {36: 96, 72: 128, 108: 168},
-            "plain": {0: 96, 72: 128, 108: 168},
-        },
-        large_block=7,
-        short_line=7,
-        keep_indices=(6, 8),
-        dense_operations=(100, 200),
-    ),
-}
-"""By the target's name. An architecture that has not been measured borrows sm_90's."""
-
-
 def default_tuning(flow: Dataflow, target: Target) -> Tuning:
     """`flow` has its components split, if they can be."""
-    measured = MEASURED.get(target.name, MEASURED["sm_90"])
+    measured = measured_on(target)
     if not flow.is_factored:
-        return _dense_tuning(flow, target, measured)
+        return _DenseWork(flow, target, measured.dense).tuning
     work = _Work(flow, target, measured)
+    if tuning := work.in_slices():
+        return tuning
     return Tuning(
         threads=work.threads,
         registers=work.registers,
@@ -117,6 +71,7 @@ def default_tuning(flow: Dataflow, target: Target) -> Tuning:
         zeroes=all(max(stream.P) > 2 for stream in flow.outputs) and not work.is_heavy,
         splits=work.splits,
         copies_adjacent=not work.copies_early or measured.adjacent_copies >= work.Q,
+        fences=work.has_linear and not (work.is_collocated or work.is_light) and work.registers >= 128,
     )
 
 
@@ -129,7 +84,7 @@ class _Work:
         passive = [stream for stream in flow.inputs if stream not in linear and flow.is_passive(stream)]
         curved = [stream for stream in passive if is_of_low_degree(flow, stream)]
         swept = [stream for stream in flow.inputs if stream not in linear + curved]
-        values = max(sum(len(s.paths) * s.components for s in side) for side in (swept, flow.outputs))
+        fewer, values = sorted(sum(len(s.paths) * s.components for s in side) for side in (swept, flow.outputs))
         self.has_linear, self.is_collocated = bool(linear), all(IDENTITY in m for s in swept for m in s.matrices)
         self.held = sum(len(s.branches(len(flow.Q) - 1)) * s.components * s.P[-1] * words for s in curved)
         """The registers for fields of low degree, which stay as nodes."""
@@ -137,11 +92,30 @@ class _Work:
         stored, recomputed, in_whole_warps = self.measured.whole_line
         roomy = stored if not linear else recomputed if flow.lines % target.warp else in_whole_warps
         self.splits = flow.copies > 1 and values * self.Q * words * flow.copies + self.held > roomy
-        self.line = values * self.Q * words * (1 if self.splits else flow.copies)
-        """The registers for one line of points."""
+        self.line = (2 * values + fewer) * self.Q * words * (1 if self.splits else flow.copies) // 3
+        """The registers for one line of points. Its results take the place of its inputs, point by point."""
         operations = code_size(flow.graph if self.splits else flow.plan.graph)
         light, heavy = measured.light_and_heavy
         self.is_light, self.is_heavy = values == 1 and operations < light and not curved, operations > heavy
+
+    def in_slices(self) -> Tuning | None:
+        """Where a plane or an element fits a thread's registers. Data at the points is read better by lines."""
+        flow, measured = self.flow, self.measured
+        stored = sum(stream.components for stream in flow.direct if not flow.is_constant(stream))
+        if len(flow.Q) != 3 or not flow.outputs or stored > 1:
+            return None
+        P = max(max(stream.P) for stream in flow.inputs + flow.outputs)
+        values = sum(len(stream.paths) * stream.components for stream in flow.outputs)
+        for splits in False, True:
+            own = values * flow.copies if not splits else values
+            operations = code_size(flow.graph if splits else flow.plan.graph)
+            for (most_values, most_operations), registers in measured.whole_hexahedra.get((P, max(flow.Q)), {}).items():
+                if own <= most_values and operations <= most_operations:
+                    return Tuning(_SMALL_BLOCK, registers, zeroes=False, splits=splits, held_factors=3)
+        most_values, registers = measured.planes.get((P, max(flow.Q)), (0, 0))
+        if self.has_linear and values * flow.copies <= most_values and code_size(flow.graph) <= SHORT_PHYSICS:
+            return Tuning(128, registers, splits=False, held_factors=2)
+        return None
 
     @property
     def threads(self) -> int:
@@ -162,7 +136,7 @@ class _Work:
 
     @property
     def registers(self) -> int:
-        steps = {} if self.is_heavy else self.measured.registers[self.kind]
+        steps = self.measured.registers["heavy" if self.is_heavy else self.kind]
         return next((count for most, count in steps.items() if self.line + self.held <= most), _MOST_REGISTERS)
 
     @property
@@ -195,34 +169,68 @@ class _Work:
         return recomputes and fills and not (self.splits or self.is_heavy)
 
 
+class _DenseWork:
+    """The same for an element with one factor."""
+
+    def __init__(self, flow: Dataflow, target: Target, measured: Dense) -> None:
+        self.flow, self.measured, points = flow, measured, flow.plan.points
+        streams = flow.inputs + flow.outputs
+        self.at_nodes = sum(stream.components * stream.nodes for stream in streams)
+        self.products = sum(stream.components * stream.nodes * len(stream.paths) for stream in streams)
+        """The multiplications for one point."""
+        self.has_point_data = not all(map(flow.is_constant, flow.direct))
+        # On tensor cores, four threads hold an element's nodes: 256 of them take half of each one's registers.
+        fits = self.at_nodes <= 256 and self.products <= 1024 and flow.copies <= 16
+        self.nodes = min((stream.nodes for stream in flow.outputs), default=0)
+        self.suits_tensor_cores = target.tensor_cores and fits and min(points, self.nodes) >= 4
+        has_few_points = points <= measured.few_points
+        self.suits_a_thread = (
+            bool(flow.outputs) and self.at_nodes <= measured.whole[-1] and (has_few_points or not self.has_point_data)
+        )
+        """Neighbouring threads would read data at many points from far apart."""
+        is_small = has_few_points or self.nodes <= 4 or points * self.products <= measured.small_product
+        self.is_whole = self.suits_a_thread and (is_small or not self.suits_tensor_cores)
+
+    @property
+    def tuning(self) -> Tuning:
+        measured, operations = self.measured, code_size(self.flow.plan.graph)
+        unsplit, (on_tensor_cores, without) = self.at_nodes * self.flow.copies, measured.operations
+        if self.is_whole:
+            registers = 128 if self.at_nodes <= measured.whole[0] else _MOST_REGISTERS
+            return Tuning(128, registers, splits=unsplit > measured.whole[0], whole=True)
+        if not self.suits_tensor_cores:
+            return Tuning(256, 128 if operations < without else _MOST_REGISTERS)
+        splits = unsplit > measured.quad[-1]
+        is_light = (self.at_nodes if splits else unsplit) <= measured.quad[0] and operations < on_tensor_cores
+        is_light &= not self.has_point_data
+        is_scalar = (splits or self.flow.copies == 1) and all(s.components == 1 for s in self.flow.outputs)
+        two_elements = is_light and is_scalar and self.products <= measured.two_elements
+        registers = 128 if is_light else 168
+        return Tuning(128, registers, splits=splits, tensor_cores=True, two_elements=two_elements, fences=True)
+
+
 def choices(flow: Dataflow, target: Target, dialect: Dialect) -> dict[str, tuple]:
     """The values that a search may give to each field, the weightiest field first."""
-    either = False, True
+    either, default = (False, True), default_tuning(flow, target)
     found: dict[str, tuple] = {"registers": (64, 80, 96, 128, 168, _MOST_REGISTERS), "threads": (64, 128, 192, 256)}
-    if flow.is_factored and target.async_copies:
-        found |= {"turns": (1, 2, 4), "point_buffers": (0, 1, 2)}
     if flow.is_factored:
+        if default.held_factors > 1:
+            found["held_factors"] = 1, default.held_factors
+        if target.async_copies:
+            found |= {"turns": (1, 2, 4), "point_buffers": (0, 1, 2)}
         found["keeps_indices"] = either
-    if target.ordered_blocks:
+    else:
+        work = _DenseWork(flow, target, measured_on(target).dense)
+        if work.suits_a_thread:
+            found |= {"whole": either, "combines": either}
+        if work.suits_tensor_cores:
+            found |= {"tensor_cores": either, "two_elements": either}
+    if target.lets_blocks_wait:
         found["zeroes"] = either
-    if flow.is_factored and flow.copies > 1:
-        found |= {"splits": either, "copies_adjacent": either}
-    if not flow.is_factored and default_tuning(flow, target).tensor_cores:
-        found["tensor_cores"] = either
+    if flow.copies > 1:
+        found |= {"splits": either, "copies_adjacent": either} if flow.is_factored else {"splits": either}
+    if dialect.trap:
+        found["fences"] = either
     if dialect.constant_space:
         found["constant_memory"] = either
     return found
-
-
-def _dense_tuning(flow: Dataflow, target: Target, measured: Measured) -> Tuning:
-    streams, operations = flow.inputs + flow.outputs, code_size(flow.plan.graph)
-    at_nodes = sum(stream.components * stream.nodes for stream in streams)
-    products = sum(stream.components * stream.nodes * len(stream.paths) for stream in streams)
-    # On tensor cores, four threads hold an element's nodes: 256 of them take half of each one's registers.
-    fits = at_nodes <= 256 and products <= 1024 and flow.copies <= 16
-    fills_a_product = flow.plan.points >= 4 and min((stream.nodes for stream in flow.outputs), default=0) > 4
-    on_tensor_cores, without = measured.dense_operations
-    if target.tensor_cores and fits and fills_a_product:
-        registers = 128 if at_nodes <= 128 and operations < on_tensor_cores else _MOST_REGISTERS
-        return Tuning(128, registers, zeroes=False, tensor_cores=True)
-    return Tuning(256, 128 if operations < without else _MOST_REGISTERS)

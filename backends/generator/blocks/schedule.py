@@ -1,7 +1,7 @@
 """Sum factorisation in a block: a thread takes one line in each phase, and shared memory only transposes the lines."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...target import Target
@@ -10,42 +10,43 @@ from ..signature import OperatorKernel
 from ..sweeps import LONGEST_UNROLLED, MOST_UNROLLED_COMPONENTS, Sweeps, Tile, share_tiles, tile_name
 from ..syntax.statements import Code, Integer, Store
 from ..writer import Writer
-from . import tensor_cores
 from .async_copies import gather_for
 from .banks import Axes, padded_strides
-from .block import IS_REAL, QUAD, ThreadBlock
+from .block import IS_REAL, ThreadBlock
 from .gather import Nodes
 from .heuristics import Tuning
 from .linear import LinearFields
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     P: tuple[int, ...]
     copies: int
     """1 for a stream that all the copies read."""
 
 
 class Blocks(Sweeps):
-    unrolls_components, is_real = True, IS_REAL
+    unrolls_components, is_real, has_literal_weights = True, IS_REAL, True
 
     def __init__(self, writer: Writer, target: Target, tuning: Tuning, two_pass: bool) -> None:
         super().__init__(writer)
-        flow, Q, linear = self.flow, self.flow.Q, self.flow.linear
-        self.tuning, self.directions = tuning, "zyx"[-len(Q) :]
+        flow, Q = self.flow, self.flow.Q
+        self.tuning, self.has_fences, self.directions = tuning, tuning.fences, "zyx"[-len(Q) :]
+        self.depth = max(0, len(Q) - tuning.held_factors)
+        """The factors that are contracted on the way to a tile, or from one."""
+        self.as_differences = linear = flow.linear if self.depth else []
         self.inputs = [stream for stream in flow.inputs if stream not in linear]
         self.places, counts = share_tiles(flow, self._tiles)
-        shapes = {shape: counts[shape] for shape in map(self._shape, [*self.inputs, *flow.outputs])}
-        lines = max([flow.lines, *(math.prod(Q[:i] + P[i + 1 :]) for P, _ in shapes for i in range(len(Q)))])
-        rough = sum(count * shape.P[-1] * shape.copies * lines for shape, count in shapes.items())
-        self.block = ThreadBlock(writer, target, tuning, two_pass, lines, rough // flow.copies)
-        self.regions: dict[_Shape, tuple[int, dict[str, int], int]] = {}
+        shapes = {shape: counts.get(shape, 0) for shape in map(self._shape, [*self.inputs, *flow.outputs])}
+        threads = self._threads(shapes)
+        rough = sum(count * shape.copies * self._rough_size(shape, threads) for shape, count in shapes.items())
+        self.block = ThreadBlock(writer, target, tuning, two_pass, threads, rough // flow.copies)
+        self.regions: dict[Shape, tuple[int, dict[str, int], int]] = {}
         start = 0
         for shape, count in shapes.items():
             strides, size = self._strides(shape)
             self.regions[shape], start = (start, strides, size), start + count * size
         self.linear = LinearFields(self.block, linear, start)
-        sides = [*map(self.linear.nodes, linear), *self._nodes(self.inputs)], self._nodes(flow.outputs)
-        inputs, outputs = ([], []) if tuning.tensor_cores else sides  # quads gather for themselves
+        inputs, outputs = [*map(self.linear.nodes, linear), *self._nodes(self.inputs)], self._nodes(flow.outputs)
         self.gather = gather_for(self.block, inputs, outputs, self.linear.end)
 
     def kernel(self) -> OperatorKernel:
@@ -53,25 +54,31 @@ class Blocks(Sweeps):
         flow, depths, physics = self.flow, range(len(self.flow.Q) - 1), Code(name="physics")
         inward = [self._phase("interpolate", self.inputs, depth) for depth in depths]
         self.linear.gather(inward[0], self.gather.read)
-        with self.block.items(physics, self._lines(_Shape(flow.Q, flow.copies), len(depths)), flow.direct) as item:
+        with self.block.items(physics, self._lines(Shape(flow.Q, flow.copies), len(depths)), flow.direct) as item:
             self.along_x(physics, tuple(item[name] for name in self.directions[:-1]))
         outward = [self._phase("integrate", flow.outputs, depth) for depth in depths]
         return self.block.kernel(self.gather.around(inward, physics, outward[::-1]))
 
-    def _strides(self, shape: _Shape) -> tuple[dict[str, int], int]:
+    def _threads(self, shapes: Iterable[Shape]) -> int:
+        """The most that one copy of one element keeps busy in a phase."""
+        Q = self.flow.Q
+        return max([self.flow.lines, *(math.prod(Q[:i] + P[i + 1 :]) for P, _ in shapes for i in range(len(Q)))])
+
+    def _rough_size(self, shape: Shape, threads: int) -> int:
+        return shape.P[-1] * threads
+
+    def _strides(self, shape: Shape) -> tuple[dict[str, int], int]:
         """A tile's strides and size. It holds points along the first factor, nodes along the last, either between."""
         P, Q = shape.P, self.flow.Q
         extents = Q[0], *map(max, P[1:-1], Q[1:-1]), P[-1]
         axes = self.block.axes(copy=shape.copies, slot=0, **dict(zip(self.directions, extents)))
         patterns = [self._lines(shape, depth) for depth in range(len(Q))]
-        if self.tuning.tensor_cores:
-            patterns[:-1] = [(*lines, (name, QUAD)) for lines, name in zip(patterns, self.directions[:-1])]
         return padded_strides(axes, tuple(patterns), self.block.itemsize)
 
-    def _shape(self, stream: Stream) -> _Shape:
-        return _Shape(stream.P, self.flow.copies if stream.by_copy else 1)
+    def _shape(self, stream: Stream) -> Shape:
+        return Shape(stream.P, self.flow.copies if stream.by_copy else 1)
 
-    def _lines(self, shape: _Shape, depth: int) -> Axes:
+    def _lines(self, shape: Shape, depth: int) -> Axes:
         """The lines along one direction. Directions before it are already at the points."""
         P, copies = shape
         across = {name: self.flow.Q[i] if i < depth else P[i] for i, name in enumerate(self.directions) if i != depth}
@@ -95,16 +102,13 @@ class Blocks(Sweeps):
     def _phase(self, verb: str, streams: Sequence[Stream], depth: int) -> Code:
         code = Code(name=f"{verb} {self.directions[depth]}")
         for stream, lines, start in self._first_threads(streams, depth):
-            with self.block.items(code, lines, [] if depth else [stream], start, self.tuning.tensor_cores) as item:
+            with self.block.items(code, lines, [] if depth else [stream], start) as item:
                 at = tuple(item.get(name, 0) for name in self.directions)
-                if self.tuning.tensor_cores:
-                    tensor_cores.sweep(code, self, stream, at[:depth], at[depth + 1 :])
-                else:
-                    self.sweep(code, stream, at[:depth], at[depth + 1 :])
+                self.sweep(code, stream, at[:depth], at[depth + 1 :])
         return code
 
     def _tiles(self, stream: Stream) -> Iterator[Tile]:
-        depths = range(1, len(self.flow.Q)) if stream.is_output or stream in self.inputs else ()
+        depths = range(1, self.depth + 1) if stream.is_output or stream in self.inputs else ()
         return ((self._shape(stream), tile_name(path[:depth])) for depth in depths for path in stream.paths)
 
     def _entry(self, stream: Stream, path: Labels, c: Integer, at: Coordinates) -> str:

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-from ....interface.ir.plan import Addressing, Field, Plan
 from ....interface.tracing.counts import code_size
 from ...target import Target
 from ..dataflow import IDENTITY, Coordinates, Dataflow, Labels, Stream, flat
@@ -40,19 +38,6 @@ def is_better_whole(flow: Dataflow) -> bool:
         sum(len(s.paths) * s.components for s in flow.inputs if s.by_copy == by_copy) for by_copy in (False, True)
     )
     return 1 < flow.copies <= 3 and shared > own and flow.plan.points <= _MOST_POINTS_WHOLE
-
-
-def with_constants_in_place(plan: Plan) -> Plan:
-    """Quadrature data with one node, which its basis only copies to the points, is read there with no basis."""
-
-    def changed(field: Field) -> Field:
-        port = field.port
-        if not (port and port.basis and port.restriction.addressing == Addressing.BACKEND and port.basis.nodes == 1):
-            return field
-        table = port.basis.table(field.mode)
-        return replace(field, port=replace(port, basis=None)) if len(table) == 1 and (table == 1).all() else field
-
-    return replace(plan, inputs=tuple(map(changed, plan.inputs)))
 
 
 class Lanes(Sweeps):

@@ -51,6 +51,10 @@ class Dialect:
     """Where coefficients are cheaper to read than as literals."""
     spells_nvidia_features = False
     """Whether it can spell what a target's `async_copies` and `ordered_blocks` allow."""
+    trap = ""
+    """A statement that ends the kernel with an error, where fences have been seen to pay."""
+    has_claims = False
+    """Whether it can spell what a target's `counters` allow."""
     has_matrix_products = False
     foreign: ForeignSource | None = None
     """For a language that can run C QFunctions."""
@@ -145,6 +149,13 @@ class Dialect:
     def call(self, function: str, operands: Sequence[str]) -> str:
         return f"{function}({', '.join(operands)})"
 
+    def reciprocal(self, result: str, value: str, dtype: str) -> str | None:
+        """Where a division has a branch, a statement with none that declares `result` as 1 / `value`.
+
+        It is right to one unit in the last place, but may take a subnormal value or result for zero.
+        """
+        return None
+
     def load_once(self, entry: str) -> str:
         """Read an entry of global memory that will not be needed again."""
         return entry
@@ -161,8 +172,13 @@ class Dialect:
         """Wait for all the thread's groups but the latest few."""
         raise NotImplementedError
 
-    def multiply_matrices(self, sums: Sequence[str], left: str, right: str) -> str:
-        """A whole warp adds the product of an 8 x 4 and a 4 x 8 matrix, with PTX's layout of the fragments."""
+    def multiply_matrices(
+        self, precision: str, sums: Sequence[Sequence[str]], left: Sequence[Sequence[str]], right: Sequence[str]
+    ) -> str:
+        """A whole warp adds the product of an m x k and a k x 8 matrix, with PTX's layout of the fragments.
+
+        A thread has m / 8 rows of `sums` and of `left`, with 2 and k / 4 entries in each, and k / 4 of `right`.
+        """
         raise NotImplementedError
 
     def atomic_add(self, entry: str, value: str) -> str:
@@ -188,12 +204,16 @@ class BarrierDialect(Dialect):
         return ""
 
     def count_up(self, counter: str) -> str:
-        """For a target with `ordered_blocks`: add 1, after all that the block wrote before its last barrier."""
+        """Where blocks may wait for each other: add 1, after all that the block wrote before its last barrier."""
         raise NotImplementedError
 
-    def await_count(self, counter: str, count: str) -> str:
-        """Wait until `count_up` has run that many times."""
+    def read_count(self, result: str, counter: str) -> str:
+        """Declare an int: how often `count_up` has run. The thread then sees what was written before those."""
         raise NotImplementedError
+
+    def claim(self, result: str, counter: str) -> str:
+        """Declare an int with the counter's value, and add 1 to that, in one step."""
+        return f"const int {result} = atomicAdd(&{counter}, 1);"
 
     def entry(self, kernel: Kernel) -> list[str]:
         assert isinstance(kernel, BlocksKernel)

@@ -74,8 +74,21 @@ int hiprtcGetProgramLog(nvrtcProgram program, char *log) { return nvrtcGetProgra
 int hiprtcGetCodeSize(nvrtcProgram program, size_t *bytes) { return nvrtcGetCUBINSize(program, bytes); }
 int hiprtcGetCode(nvrtcProgram program, char *code) { return nvrtcGetCUBIN(program, code); }
 
+// Clang's, as far as kernels use them: loads acquire and additions release, among all of a device's threads.
+static const char BUILTINS[] = R"(
+#define __builtin_nontemporal_load __ldcs
+#define __hip_atomic_load(address, order, scope) acquired(address)
+#define __hip_atomic_fetch_add(address, value, order, scope) \
+  asm volatile("red.release.gpu.add.s32 [%0], %1;" : : "l"(address), "r"(value) : "memory")
+static int acquired(const int *address) {
+  int value;
+  asm volatile("ld.acquire.gpu.s32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+)";
+
 int hiprtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int, void *, void *) {
-  const std::string text = std::string("#define __builtin_nontemporal_load __ldcs\n") + source;
+  const std::string text = std::string(BUILTINS) + source;
   return nvrtcCreateProgram(program, text.c_str(), name, 0, nullptr, nullptr);
 }
 

@@ -9,12 +9,14 @@
 #define __forceinline__ inline
 #define __launch_bounds__(threads) stand_in_nothing(); int stand_in_most_threads = threads; extern "C" void
 #define __builtin_nontemporal_load(address) (*(address))
+#define __hip_atomic_load(address, order, scope) (*(address))
+#define __hip_atomic_fetch_add(address, value, order, scope) atomicAdd(address, value)
 
 struct Place { unsigned x; } threadIdx, blockIdx;
 void (*__syncthreads)();
 alignas(16) char stand_in_tile[64 * 1024] asm("tile");
 
-template <class Real> static void atomicAdd(Real *entry, Real value) { *entry += value; }
+template <class Real> static Real atomicAdd(Real *entry, Real value) { return (*entry += value) - value; }
 
 template <int...> struct Places {};
 template <class... Arguments, int... places>
