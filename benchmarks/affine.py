@@ -1,10 +1,6 @@
-"""Laplace and elasticity through `Space.form` on affine cells, with the geometry taken by point and by cell.
-
-Which is the default is `by_cell` in the table `COSTS` of backends/target.py.
-"""
+"""Laplace and elasticity through `Space.form` on affine cells."""
 
 import gc
-from statistics import geometric_mean
 
 import numpy as np
 from common import application, ceedpy, command_line, require_close, start, verdict
@@ -12,6 +8,7 @@ from common import application, ceedpy, command_line, require_close, start, verd
 from ceedpy.bakeoff.timing import median_seconds
 from ceedpy.interface.context import Context
 
+LONGEST_SIDE = 80
 SHEAR = np.array([[1.0, 0.3, -0.2], [0.1, 0.8, 0.4], [-0.3, 0.2, 1.3]])
 SLOPES = np.array([[1.0, 2.0, -1.0], [0.5, -1.0, 3.0], [2.0, 0.25, 1.5]])
 
@@ -40,33 +37,32 @@ def checked_form(ceed, mesh, physics, degree, by_cell):
 
 
 def rates(ceed, physics, degree, options):
-    """By point and by cell."""
-    side = max(1, round(((options.dofs / (ROWS[physics][0].size // 3)) ** (1 / 3) - 1) / degree))
-    mesh = ceedpy.Mesh.box([side] * 3, options.cell).transform(lambda x: SHEAR @ x)
-    forms = [checked_form(ceed, mesh, physics, degree, by_cell) for by_cell in (False, True)]
+    """By cell, and by point if that is asked for."""
+    side = round(((options.dofs / (ROWS[physics][0].size // 3)) ** (1 / 3) - 1) / degree)
+    mesh = ceedpy.Mesh.box([min(max(side, 1), LONGEST_SIDE)] * 3, options.cell).transform(lambda x: SHEAR @ x)
+    forms = [checked_form(ceed, mesh, physics, degree, by_cell) for by_cell in (True, False)[: 1 + options.by_point]]
     calls, results = zip(*(application(ceed, F) for F in forms))
     seconds = median_seconds(calls, ceed.synchronize)
-    require_close(f"{physics.__name__} at degree {degree} by cell, against by point,", *results)
+    if options.by_point:
+        require_close(f"{physics.__name__} at degree {degree} by cell, against by point,", *results)
     return [forms[0].shape[0] / 1e9 / each for each in seconds]
 
 
 def main():
     parser = command_line(__doc__, resource="auto", dofs=None)
     parser.add_argument("--cell", choices=["tetrahedron", "hexahedron"], default="tetrahedron", help="their kind")
-    options, ceed = start(parser, 5e5)
-    default, ratios = Context.of(ceed).backend.costs.by_cell, []
+    parser.add_argument("--by-point", action="store_true", help="also with the geometry taken at each point")
+    options, ceed = start(parser, 5e5, 3e6)
     has_targets = options.cell == "tetrahedron" and "H100" in ceed.device
-    print(f"10^9 unknowns/s; the default here is by {'cell' if default else 'point'}")
+    print("10^9 unknowns/s")
     for physics, (_, targets) in ROWS.items():
         for degree, target in enumerate(targets, 1):
-            found, name = rates(ceed, physics, degree, options), f"{physics.__name__}, degree {degree}"
-            ratios.append(found[1] / found[0])
-            print(f"{name}: by point {found[0]:#.3g}, by cell {found[1]:#.3g}, ratio {ratios[-1]:.2f}", flush=True)
-            if has_targets:
-                verdict("  the default", found[default], least=target)
+            rate, *by_point = rates(ceed, physics, degree, options)
+            verdict(f"{physics.__name__}, degree {degree}", rate, least=target if has_targets else None)
+            for other in by_point:
+                verdict("  ÷ the rate by point", rate / other)
             gc.collect()
-    print("every energy is exact, and the two results agree")
-    verdict("by cell / by point, geometric mean", geometric_mean(ratios))
+    print("every energy is exact")
 
 
 if __name__ == "__main__":

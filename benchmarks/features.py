@@ -21,8 +21,11 @@ STUDIES = [
     "async-copies",
     "two-buffers",
     "gather-ahead",
-    "mma-hex",
-    "mma-tet",
+    "slices",
+    "fences",
+    "whole",
+    "combining",
+    "tensor-cores",
     "curved",
     "deterministic",
     "float32",
@@ -41,8 +44,8 @@ def curved(ceed, cell, geometry):
 
 
 def tetrahedra(ceed, degree):
-    mesh = ceedpy.Mesh.box([round((DOFS / 5) ** (1 / 3) / degree)] * 3, cell="tetrahedron")
-    return ceedpy.Space(ceed, mesh, degree).form(lambda du: (0, du), geometry="stored", quadrature=degree + 2)
+    mesh = ceedpy.Mesh.box([min(64, round((DOFS / 5) ** (1 / 3) / degree))] * 3, cell="tetrahedron")
+    return ceedpy.Space(ceed, mesh, degree).form(lambda du: (0, du))
 
 
 def timed(ceed, make, **choices):
@@ -94,7 +97,12 @@ def main():
     def with_geometry(ceed, geometry, make):
         return timed(ceed, partial(make, geometry=geometry))
 
-    simplices = {f"tet{degree}": partial(tetrahedra, degree=degree) for degree in (2, 3, 4)}
+    def simplices(*degrees):
+        return {f"tet{degree}": partial(tetrahedra, degree=degree) for degree in degrees}
+
+    def instead(**choices):
+        return [partial(timed, ceed, **choices), partial(timed, ceed)]
+
     buffered = [partial(timed, ceed, turns=turns, point_buffers=buffers) for turns, buffers in ((1, 1), (4, 2))]
     geometries = [partial(with_geometry, ceed, geometry) for geometry in ("stored", "recomputed")]
     studies = {
@@ -102,8 +110,11 @@ def main():
         "async-copies": (switch("point_buffers", 0, 1), cells("34 37 45 47 57")),
         "two-buffers": (buffered, cells("34 37 44 45 57")),
         "gather-ahead": (switch("turns", 1, 2), cells("53r 57r 37r 57")),
-        "mma-hex": (switch("tensor_cores"), cells("17 36 37 46 57")),
-        "mma-tet": ([partial(timed, ceed, tensor_cores=False, threads=256), partial(timed, ceed)], simplices),
+        "slices": (instead(held_factors=1, threads=128, registers=96), cells("31r 51r 52r")),
+        "fences": (switch("fences"), cells("37r 38r")),
+        "whole": (instead(whole=False, tensor_cores=True), simplices(2)),
+        "combining": (switch("combines"), simplices(1, 2)),
+        "tensor-cores": (instead(tensor_cores=False, threads=256), simplices(3, 4)),
         "curved": (geometries, cells("17 34 37 44 57", curved)),
         "deterministic": (option(deterministic=True), cells("12 14 17 32 34 37 52 54 57")),
         "float32": (option(dtype="float32"), cells(" ".join(n + p for n in "35" for p in "12345678"))),

@@ -79,7 +79,7 @@ def print_further_targets(table, bandwidth):
     compared = [cell for cell in table if cell.libceed]
     if compared:
         auto = geometric_mean((cell.auto or cell.ceedpy) / cell.libceed for cell in compared)
-        verdict("with auto geometry, geometric mean / libceed", auto, least=2.2)
+        verdict("with auto geometry, geometric mean / libceed", auto, least=2.4)
     if vectors := [cell for cell in table if cell.case.components > 1]:
         share = geometric_mean(c.ceedpy / c.case.dofs * c.case.least_bytes() / bandwidth for c in vectors)
         verdict(f"BP2, 4 and 6, share of the limit at {bandwidth / 1e9:.0f} GB/s", 100 * share, least=55, unit="%")

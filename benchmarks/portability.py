@@ -14,7 +14,7 @@ from ceedpy.bakeoff.timing import median_seconds
 
 def target(ceed, baseline):
     """Only these backends have one, and only against CUDA."""
-    targets = {"/gpu/hip": 0.9, "/gpu/opencl": 0.8, "/gpu/occa/cuda": 0.8}
+    targets = {"/gpu/hip": 0.93, "/gpu/opencl": 0.8, "/gpu/occa/cuda": 0.8}
     return targets.get(ceed.resource) if baseline.resource == "/gpu/cuda" else None
 
 

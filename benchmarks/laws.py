@@ -1,0 +1,124 @@
+"""Kinds of physics that are no bake-off, as a user would write them, for physics.py."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from common import ceedpy
+
+EYE = np.eye(3)
+
+
+def euler(u, *, gamma=1.4):
+    velocity = u[1:4] / u[0]
+    pressure = (gamma - 1) * (u[4] - u[1:4] @ velocity / 2)
+    return 0, -np.outer(u, velocity) - pressure * np.array([0 * EYE[0], *EYE, velocity])
+
+
+def neo_hookean(du, *, lam=1.5):
+    F = EYE + du
+    return 0, F + (lam * np.log(np.linalg.det(F)) - 1) * np.linalg.inv(F).T
+
+
+def elasticity(du):
+    return 0, du + du.T + 1.5 * np.trace(du) * np.eye(len(du))
+
+
+def diffusion(u, du, *, power=1.3):
+    return np.exp(-1 / (1 + u * u)), np.exp(u) * (0.1 + du @ du) ** (power / 2) * du
+
+
+def navier_stokes(u, du, p, *, nu=0.02):
+    return {"u": (du @ u, nu * (du + du.T) - p * np.eye(len(u))), "p": (-np.trace(du), 0)}
+
+
+def plasticity(du, plastic, *, strength=0.2):
+    strain = (du + du.T) / 2
+    trial = 2 * (strain - np.trace(strain) / 3 * EYE - plastic)
+    excess = 1 - strength / np.maximum(np.sqrt(1.5) * np.linalg.norm(trial), strength)
+    return 0, (1 - excess) * trial + 2 * np.trace(strain) * EYE, {"plastic": plastic + excess * trial / 2}
+
+
+def viscous_gas(u, du, *, mu=0.01):
+    """The compressible Navier-Stokes equations, with Sutherland's viscosity."""
+    velocity = u[1:4] / u[0]
+    shear = (du[1:4] - np.outer(velocity, du[0])) / u[0]
+    heat = u[4] / u[0] - velocity @ velocity / 2
+    slope = (du[4] - u[4] / u[0] * du[0]) / u[0] - velocity @ shear
+    viscosity = mu * heat * np.sqrt(heat) / (heat + 0.4)
+    stress = viscosity * (shear + shear.T - 2 / 3 * np.trace(shear) * EYE)
+    return 0, euler(u)[1] + np.array([0 * EYE[0], *stress, stress @ velocity + 2 * viscosity * slope])
+
+
+def mooney_rivlin(du):
+    F = EYE + du
+    C, J = F.T @ F, np.linalg.det(F)
+    return np.trace(C) * J ** (-2 / 3) + 0.2 * (np.trace(C) ** 2 - np.sum(C * C)) * J ** (-4 / 3) + 5 * (J - 1) ** 2
+
+
+def flame(u, du):
+    """A temperature and a fuel, with Arrhenius's rate."""
+    rate = u[1] * np.exp(-2 / u[0])
+    return [-3 * rate, rate], np.sqrt(u[0]) * du
+
+
+def stokes(du, p):
+    return {"u": (0, du - p * np.eye(len(du))), "p": (-np.trace(du), 0)}
+
+
+def transport(u, du, x, h):
+    """Advection and diffusion, with streamline upwinding."""
+    wind = np.array([np.sin(x[1]), np.cos(x[0]), 1 + x[2]])
+    return wind @ du + u, 0.01 * du + h / np.linalg.norm(wind) * (wind @ du + u) * wind
+
+
+def shallow_water(u, *, g=9.81):
+    velocity = u[1:] / u[0]
+    drag = 0.01 * np.linalg.norm(velocity) * u[0] ** (-1 / 3) * velocity
+    return [0, *drag], -np.outer(u, velocity) - g / 2 * u[0] ** 2 * EYE[:, 1:]
+
+
+class Law(NamedTuple):
+    function: Callable
+    means: list
+    """Of each component."""
+    dimension: int = 3
+    family: str = "lagrange"
+    has_pressure: bool = False
+    is_energy: bool = False
+    state: dict | None = None
+
+
+GAS = [1.0, 0.2, 0.1, 0.3, 2.5]
+LAWS = {
+    "euler": Law(euler, GAS),
+    "neo-hookean": Law(neo_hookean, [0.0] * 3),
+    "elasticity": Law(elasticity, [0.0] * 3),
+    "diffusion": Law(diffusion, [0.5]),
+    "navier-stokes": Law(navier_stokes, [0.5] * 3, has_pressure=True),
+    "plasticity": Law(plasticity, [0.0] * 3, state={"plastic": 0.01 * (1 - EYE)}),
+    "viscous-gas": Law(viscous_gas, GAS, family="discontinuous"),
+    "mooney-rivlin": Law(mooney_rivlin, [0.0] * 3, is_energy=True),
+    "flame": Law(flame, [1.0, 0.5]),
+    "stokes": Law(stokes, [0.5] * 3, has_pressure=True),
+    "transport": Law(transport, [0.5]),
+    "shallow-water": Law(shallow_water, [1.0, 0.3, 0.4], dimension=2, family="discontinuous"),
+}
+
+
+def problem(ceed, law, degree, dofs, quadrature=None):
+    """The form on a bent box with about so many unknowns, and a smooth state."""
+    dimension, components = law.dimension, len(law.means)
+    side = max(2, round((dofs / components) ** (1 / dimension) / (degree + (law.family == "discontinuous"))))
+    mesh = ceedpy.Mesh.box([side] * dimension).transform(lambda x: x + 0.05 * np.sin(np.pi * x).prod(0))
+    V = ceedpy.Space(ceed, mesh, degree, components, family=law.family)
+
+    def values(x):
+        waves = [mean + 0.1 * np.sin(x[c % dimension - 1] + 2 * x[0] * x[1] + c) for c, mean in enumerate(law.means)]
+        return waves if components > 1 else waves[0]
+
+    if law.has_pressure:
+        W = ceedpy.Mixed(u=V, p=ceedpy.Space(ceed, mesh, degree - 1))
+        return W.form(law.function, quadrature=quadrature), W.interpolate({"u": values, "p": lambda x: x[0] * x[1]})
+    make = V.energy if law.is_energy else V.form
+    return make(law.function, state=law.state, quadrature=quadrature), V.interpolate(values)
