@@ -66,7 +66,8 @@ def run_libceed(options, case, norm):
 
 
 def print_cell(cell):
-    line = f"{cell.name:16}{cell.ceedpy / 1e9:#10.4g}{cell.yardstick / 1e9:#11.4g}{cell.ceedpy / cell.yardstick:7.2f}"
+    line = f"{cell.name:16}{cell.ceedpy / 1e9:#10.4g}"
+    line += f"{cell.yardstick / 1e9:#11.4g}{cell.ceedpy / cell.yardstick:7.2f}" if cell.yardstick else " " * 18
     if cell.libceed:
         line += f"{cell.libceed / 1e9:#10.4g}{cell.ceedpy / cell.libceed:7.2f}"
     print(line + (f"   recomputed {cell.auto / 1e9:#.4g}" if cell.auto else ""), flush=True)

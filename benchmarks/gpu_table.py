@@ -50,9 +50,10 @@ def warm(options, case):
     for problem in problems(ceed, small):
         call, v = application(ceed, problem.operator)
         call()
-    gpu = yardstick_module(options.yardstick, "gpu")
-    gpu.cp.linalg.norm(best_yardstick(gpu, small)[2])
     v.norm()
+    if not options.without_yardstick:
+        gpu = yardstick_module(options.yardstick, "gpu")
+        gpu.cp.linalg.norm(best_yardstick(gpu, small)[2])
 
 
 def recorded_libceed(folder):
@@ -63,15 +64,17 @@ def recorded_libceed(folder):
 
 def measure(ceed, gpu, case, options):
     """The cell without libCEED, and the norm that all agree on."""
-    cp = gpu.cp
-    _, theirs, expected = best_yardstick(gpu, case)
-    release_memory(cp)
+    cp, theirs = gpu.cp, []
+    if not options.without_yardstick:
+        _, call, expected = best_yardstick(gpu, case)
+        theirs.append(call)
+        release_memory(cp)
     calls, results = zip(*(application(ceed, problem.operator) for problem in problems(ceed, case)))
-    seconds = median_seconds([theirs, *calls], cp.cuda.Device().synchronize, options.rounds)
-    norm = float(cp.linalg.norm(expected))
+    rates = [case.dofs / s for s in median_seconds([*theirs, *calls], cp.cuda.Device().synchronize, options.rounds)]
+    norm = float(cp.linalg.norm(expected)) if theirs else results[0].norm()
     for v in results:
-        require_close(f"the norm of {case}, against the yardstick's,", v.norm(), norm)
-    yardstick, stored, *auto = (case.dofs / s for s in seconds)
+        require_close(f"the norm of {case}", v.norm(), norm)
+    yardstick, stored, *auto = rates if theirs else [None, *rates]
     return cells.Cell(case, stored, yardstick, None, *auto), norm
 
 
@@ -90,7 +93,10 @@ def main():
         __doc__, ["/gpu/cuda/gen"], resource="/gpu/cuda", dofs=RECORDED_DOFS, rounds=5, workers=WORKERS
     )
     parser.add_argument("--plot", help="a picture to write")
+    parser.add_argument("--without-yardstick", action="store_true", help="in half the time; it needs --libceed")
     options, ceed = start(parser)
+    if options.without_yardstick and not options.libceed:
+        parser.error("--without-yardstick needs --libceed, to check the answers")
     cases, gpu, begun = cells.chosen_cases(options), yardstick_module(options.yardstick, "gpu"), time.perf_counter()
     compile_ahead(options.workers, partial(warm, options), sorted(cases, key=lambda case: -case.degree))
 
@@ -107,7 +113,7 @@ def main():
         )
         table.append(cell)
         cells.print_cell(table[-1])
-    print(f"every norm agrees with the yardstick's; {time.perf_counter() - begun:.0f} s in all")
+    print(f"every norm agrees with the peers'; {time.perf_counter() - begun:.0f} s in all")
     cells.print_summary(table, "yardstick", mean_target=0.85)
     cells.print_summary(table, "libceed", mean_target=1.8, cell_target=0.95)
     print_further_targets(table, gpu.copy_bandwidth())
