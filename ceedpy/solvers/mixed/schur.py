@@ -34,7 +34,7 @@ _LEAST_VISCOSITY = 1e-4
 """Of the inertia times h², for regions that have no viscosity."""
 _LEAST_FREEDOM = 0.05
 """It keeps the mass matrix definite where the interpolant of zeros and ones swings below zero."""
-_WHEN_CLOSED = 1.5
+_WHEN_CLOSED, _WHEN_CLOSED_WITH_WIND = 1.5, 2.0
 """In a closed box, the mass matrix over the viscosity nearly bounds the Schur complement from above. This factor puts
 the velocity's eigenvalues among the pressure's, and not at their end. A free boundary raises the latter by itself."""
 
@@ -72,7 +72,7 @@ class SchurForms:
         self._loads.run(self._volumes, integrals := like(self._means), False)
         run(QUOTIENT, [integrals, self._volumes], self._means)
         if self.mass and self._constraint.pressure in self._blocks.problem.found(floating_parts):
-            part_of(self._means, self._viscosities).scale(_WHEN_CLOSED)
+            part_of(self._means, self._viscosities).scale(_WHEN_CLOSED_WITH_WIND if self.convection else _WHEN_CLOSED)
         if self.laplacian:
             pushed, size = responses(self._blocks.problem, self._constraint.pressure)[self._constraint.velocity]
             run(_ABOVE, [pushed], self._is_open, np.finfo(pushed.dtype).eps ** 0.5 * size)
