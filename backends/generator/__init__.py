@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ...interface.ir.plan import Plan
 from ..target import Target
 from .blocks import heuristics
+from .blocks.block import most_threads
 from .blocks.dense import dense_kernel
 from .blocks.heuristics import Tuning
 from .blocks.schedule import Blocks
@@ -57,6 +58,8 @@ def stages(
 
 
 def _scheduled(writer: Writer, target: Target, tuning: Tuning, two_pass: bool) -> OperatorKernel:
+    if tuning.held_factors == 3 and writer.flow.copies > most_threads(target):
+        tuning = replace(tuning, held_factors=1)  # a thread has registers for the results of only one copy
     given = writer, target, tuning, two_pass
     if writer.flow.is_factored:
         return (Blocks if tuning.held_factors == 1 else Slices)(*given).kernel()

@@ -1,5 +1,7 @@
 """Kernels in which one thread takes a plane of an element, or all of it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from kernel_checks import alike, check_energy
@@ -11,6 +13,7 @@ from oracle import (
     direct,
     grad,
     helmholtz,
+    interp,
     lagrange,
     non_tensor,
     scrambled,
@@ -64,6 +67,14 @@ def test_slices_of_split_components_with_a_linear_field(tuned, P, held, determin
     field = grad(scrambled(ceed, 45, P**3, 3), lagrange(3, P, 3))
     vertices = grad(scrambled(ceed, 45, 8, 2, seed=1), lagrange(3, 2, 3), "data")
     check_energy(Problem(ceed, [field, vertices], [field], alike(3)))
+
+
+def test_more_components_than_a_block_has_threads(tuned):
+    ceed = tuned(held_factors=3)
+    backend = ceed._context.backend
+    backend.target = replace(backend.target, threads=min(backend.target.threads, 256))
+    field = interp(scrambled(ceed, 3, 8, 257), lagrange(3, 2, 2))
+    Problem(ceed, [field], [field], lambda u: (2 * u,)).check()
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,10 @@ IS_REAL = "wanted < elements"
 """Past the last element, a thread repeats that one and stores nothing."""
 
 
+def most_threads(target: Target) -> int:
+    return min(target.threads, 512)
+
+
 class OneBatch:
     """How a block goes through its batches of elements. async_copies.py has a subclass for more than one."""
 
@@ -56,7 +60,7 @@ class ThreadBlock:
         self.itemsize = np.dtype(flow.plan.dtype).itemsize
         fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * flow.copies * self.itemsize)
         self.elements = max(1, min(tuning.threads // (items * flow.copies), fit))
-        self.threads = min(self.elements * flow.copies * items, target.threads, 512)
+        self.threads = min(self.elements * flow.copies * items, most_threads(target))
         self.private: list[Private] = []
         self.arguments: list[Argument] = []
         self.batches, self.adds_atomically = OneBatch(), False
