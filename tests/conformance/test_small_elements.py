@@ -1,5 +1,6 @@
 """Kernels in which one thread takes a plane of an element, or all of it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -107,6 +108,15 @@ def test_whole_elements_with_split_components(tuned, choices, restriction):
     ceed = tuned(whole=True, **choices)
     field = grad(restriction(ceed, 70, 4, 3), non_tensor(3, 4, 2))
     check_energy(Problem(ceed, [field, direct(backend_strided(ceed, 70, 2, 4), "data")], [field], alike(3)))
+
+
+def test_combining_many_components_is_a_loop(tuned):
+    """Unrolled, 64 components take NVRTC eight seconds."""
+    ceed = tuned(whole=True)
+    field = interp(scrambled(ceed, 9, 4, 20), non_tensor(3, 4, 4))
+    problem = Problem(ceed, [field], [field], lambda u: (2 * u,))
+    assert not re.search(r"unroll.*\s*for \(int c = 0; c < 20;", problem.operator.source())
+    problem.check()
 
 
 @slow

@@ -6,6 +6,7 @@ of neighbouring places, and neighbouring runs go to neighbouring entries. launch
 
 from ..dataflow import Stream
 from ..signature import index_type, named
+from ..sweeps import MOST_UNROLLED_COMPONENTS
 from ..syntax.kernel import Argument
 from ..syntax.statements import Code, Index, Integer, Store
 from .block import ThreadBlock, spread
@@ -53,7 +54,7 @@ class Runs:
             Argument(self.stride, "index"),
         )
         block.adds_atomically = True
-        with code.loop("c", restriction.components, True) as c:
+        with code.loop("c", restriction.components, restriction.components <= MOST_UNROLLED_COMPONENTS) as c:
             first = code.let("first_run", f"{self.first_runs}[{self._batch(c)}]", "int64")
             code.let("runs", f"{self.first_runs}[{self._batch(c) + 1}] - {first}")
             with code.block(f"for (int run = thread; run < runs; run += {_AHEAD * threads})"):
