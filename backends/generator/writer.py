@@ -68,7 +68,7 @@ class Writer:
     def fence(self, code: Code, number: Integer) -> None:
         """A branch that is never taken. The compiler would else start later work early, and run out of registers."""
         if self.dialect.trap:
-            code(f"if (elements == -1 - {number}) {self.dialect.trap}")
+            code(f"if (elements == {-1 - number}) {self.dialect.trap}")
 
     def _weight(self, code: Code, use: Use, point: Coordinates, is_unrolled: bool) -> str:
         basis, dtype = use.field.weights, self.flow.plan.dtype
