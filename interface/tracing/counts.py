@@ -41,6 +41,11 @@ def code_size(graph: Graph) -> int:
     return len(graph.nodes) + calls * _in_source(function.source, function.name)
 
 
+def inlined_size(graph: Graph) -> int:
+    """That length on a GPU, whose compiler writes out each elementary function."""
+    return code_size(graph) + sum(time for node in graph.nodes if (time := operations(node)) > _TIMES["divide"])
+
+
 @lru_cache(16)
 def _in_source(source: str, name: str) -> int:
     """The operators in a C function and in all that it calls, as if each loop ran once."""

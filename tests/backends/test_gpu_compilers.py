@@ -15,12 +15,14 @@ import ceedpy
 from ceedpy import BackendUnavailableError, CeedError
 from ceedpy.backends.compilers.cuda import Nvcc, Nvrtc, cuda_target
 from ceedpy.backends.compilers.hip import Hipcc, Hiprtc, hip_target
+from ceedpy.backends.dialects.cuda import Cuda
 from ceedpy.backends.generator import stages
 from ceedpy.backends.generator.vectors import second_pass_kernel, vector_kernel
 from ceedpy.backends.reference import ReferenceBackend
 from ceedpy.bakeoff import Case
 from ceedpy.bakeoff.problem import Problem
 from ceedpy.interface.memory import entrywise
+from ceedpy.interface.objects.operator_base import program_of
 
 REQUIRED = os.environ.get("CEEDPY_REQUIRE", "").split(",")
 SOME_CASES = [(1, 8), (2, 1), (3, 4), (4, 7), (5, 2), (6, 5)]
@@ -109,3 +111,12 @@ def test_an_unlisted_amd_architecture_gets_its_generations_wavefront():
 @pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_100", "sm_130"])
 def test_blocks_are_taken_to_start_in_order_only_where_that_has_run(arch):
     assert cuda_target(arch).ordered_blocks == (arch == "sm_90")
+
+
+@pytest.mark.parametrize("cell", ["hexahedron", "tetrahedron"])
+def test_elementary_functions_are_not_written_out_for_each_point_of_a_small_element(ref, cell):
+    V = ceedpy.Space(ref, ceedpy.Mesh.box([2, 2, 2], cell), 1)
+    F = V.form(lambda u: (sum(np.sin(k * u) for k in range(1, 13)), 0))
+    made = stages(program_of(F).terms[0].action.plan, cuda_target("sm_90"), Cuda())
+    assert made.tuning.held_factors == 1
+    assert str(made).count("pointwise(") == 2  # its definition, and one call

@@ -112,10 +112,12 @@ def test_whole_elements_with_split_components(tuned, choices, restriction):
 
 def test_combining_many_components_is_a_loop(tuned):
     """Unrolled, 64 components take NVRTC eight seconds."""
-    ceed = tuned(whole=True)
-    field = interp(scrambled(ceed, 9, 4, 20), non_tensor(3, 4, 4))
+    ceed = tuned(whole=True, splits=False)
+    field = interp(scrambled(ceed, 9, 2, 18), non_tensor(3, 2, 2))
     problem = Problem(ceed, [field], [field], lambda u: (2 * u,))
-    assert not re.search(r"unroll.*\s*for \(int c = 0; c < 20;", problem.operator.source())
+    source = problem.operator.source()
+    assert ("run_spans" in source) == ceed._context.backend.target.atomics
+    assert not re.search(r"unroll.*\s*for \(int c = 0; c < 18;", source)
     problem.check()
 
 

@@ -15,6 +15,7 @@ PLACE_BITS = 15
 """A table's entry holds the places of two nodes, and a run's *span* its first place and its length."""
 LONGEST_RUN = 8
 TABLES = "places", "first_runs", "run_offsets", "run_spans", "batchstride"
+_FEWEST_ELEMENTS = 8
 _AHEAD = 2
 """The runs that a thread asks for at once."""
 
@@ -31,9 +32,11 @@ class Runs:
         self.places, self.first_runs, self.offsets, self.spans, self.stride = (named(restriction, t) for t in TABLES)
 
     @property
-    def fits(self) -> bool:
-        room = self.block.target.shared_bytes // self.block.itemsize - self.block.threads
-        return self.size < 2**PLACE_BITS and self.end <= room
+    def pays(self) -> bool:
+        """Whether the block has elements enough to share nodes, and leaves room for a second block."""
+        block = self.block
+        room = min(block.target.shared_bytes, block.target.shared_pool // 2) // block.itemsize - block.threads
+        return block.elements >= _FEWEST_ELEMENTS and self.size < 2**PLACE_BITS and self.end <= room
 
     def put(self, code: Code, c: int, node: int, value: str) -> None:
         """Leave an addend of the element in hand at its place."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ....interface.tracing.counts import code_size
+from ....interface.tracing.counts import code_size, inlined_size
 from ...target import Target
 from ..dataflow import IDENTITY, Dataflow
 from ..layout import lies_in_runs
@@ -108,13 +108,14 @@ class _Work:
         values = sum(len(stream.paths) * stream.components for stream in flow.outputs)
         for splits in False, True:
             own = values * flow.copies if not splits else values
-            operations = code_size(flow.graph if splits else flow.plan.graph)
+            operations = inlined_size(flow.graph if splits else flow.plan.graph)
             for (most_values, most_operations), registers in measured.whole_hexahedra.get((P, max(flow.Q)), {}).items():
                 if own <= most_values and operations <= most_operations:
                     return Tuning(_SMALL_BLOCK, registers, zeroes=False, splits=splits, held_factors=3)
         most_values, registers = measured.planes.get((P, max(flow.Q)), (0, 0))
-        if self.has_linear and values * flow.copies <= most_values and code_size(flow.graph) <= SHORT_PHYSICS:
-            return Tuning(128, registers, splits=False, held_factors=2)
+        is_scalar = flow.copies == 1 and all(stream.components == 1 for stream in flow.outputs)
+        if self.has_linear and is_scalar and values <= most_values and inlined_size(flow.graph) <= SHORT_PHYSICS:
+            return Tuning(128, registers, held_factors=2)
         return None
 
     @property

@@ -56,7 +56,7 @@ class Measured:
     """By the nodes and points on a line: from the most results at a point and the most `code_size`, to the registers of
     a thread that takes a whole element."""
     planes: Mapping[tuple[int, int], tuple[int, int]]
-    """Likewise for a plane with a linear field: the most results at a point, and the registers."""
+    """Likewise for a plane of a scalar field, beside a linear one: the most results at a point, and the registers."""
     dense: Dense
 
 

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from ....interface.tracing.counts import code_size
+from ....interface.tracing.counts import inlined_size
 from ...target import Target
 from ..dataflow import Labels, Stream
 from ..signature import OperatorKernel
@@ -84,7 +84,7 @@ class Quads:
         """Interpolate, run the physics and integrate, at the points from `first` on."""
         flow, Q = self.flow, self.flow.plan.points
         varying = [stream for stream in flow.inputs if stream not in self.uniform]
-        with code.loop("band", bands, bands * code_size(flow.graph) <= _UNROLLED_OPERATIONS) as band:
+        with code.loop("band", bands, bands * inlined_size(flow.graph) <= _UNROLLED_OPERATIONS) as band:
             if self.block.tuning.fences:
                 self.writer.fence(code, band + first)
             for stream in [*varying, *flow.outputs]:

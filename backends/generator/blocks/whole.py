@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ....interface.ir.plan import Addressing
-from ....interface.tracing.counts import code_size
+from ....interface.tracing.counts import inlined_size
 from ...target import Target
 from ..dataflow import Labels, Stream
 from ..signature import OperatorKernel
@@ -24,7 +24,7 @@ class WholeElements:
         self.runs: dict[Stream, Runs] = {}
         free = 0
         for stream in self.flow.outputs if tuning.combines and not two_pass else ():
-            if stream.restriction.addressing == Addressing.OFFSETS and (runs := Runs(block, stream, free)).fits:
+            if stream.restriction.addressing == Addressing.OFFSETS and (runs := Runs(block, stream, free)).pays:
                 self.runs[stream], free = runs, runs.end
         block.reserve(free)
 
@@ -35,7 +35,7 @@ class WholeElements:
             for stream, c in _components(flow.inputs):
                 code(Array("const value", _name(stream, c), [block.load(stream, c, (n,)) for n in range(stream.nodes)]))
             code(*(f"value {_name(stream, c)}[{stream.nodes}] = {{0}};" for stream, c in _components(flow.outputs)))
-            if Q * (products + code_size(flow.graph)) <= _UNROLLED_OPERATIONS:
+            if Q * (products + inlined_size(flow.graph)) <= _UNROLLED_OPERATIONS:
                 for number in range(Q):
                     with code.block():
                         self._at_point(number)
