@@ -59,7 +59,10 @@ class ThreadBlock:
         self.two_pass = two_pass_outputs(flow) if two_pass else {}
         self.itemsize = np.dtype(flow.plan.dtype).itemsize
         fit = min(target.shared_bytes, 48 * 1024) * 4 // 5 // max(1, tile * flow.copies * self.itemsize)
-        self.elements = max(1, min(tuning.threads // (items * flow.copies), fit))
+        self.elements = max(1, tuning.threads // (items * flow.copies))
+        if fit < self.elements and tuning.registers > 168:  # a block's last warp may be nearly idle, and there are few
+            self.elements = max(range(max(fit, 1), 0, -1), key=lambda count: self._busy(count * items * flow.copies))
+        self.elements = max(1, min(self.elements, fit))
         self.threads = min(self.elements * flow.copies * items, most_threads(target))
         self.private: list[Private] = []
         self.arguments: list[Argument] = []
@@ -68,6 +71,13 @@ class ThreadBlock:
         self.zeroed: Stream | None = None
         self.item: dict[str, Integer] = {}
         self._locators: dict[Stream, Locator] = {}
+
+    def _busy(self, threads: int) -> int:
+        """A multiprocessor's threads that have work, in blocks of this size."""
+        return threads * self._blocks_by_registers(threads)
+
+    def _blocks_by_registers(self, threads: int) -> int:
+        return self.target.registers // ((threads + -threads % self.target.warp) * self.tuning.registers)
 
     def reserve(self, size: int) -> None:
         if self.flow.plan.total:
@@ -212,9 +222,8 @@ class ThreadBlock:
 
     def _resident_blocks(self) -> int:
         occupied = self.threads + -self.threads % self.target.warp
-        by_registers = self.target.registers // (occupied * self.tuning.registers)
         by_tile = self.target.shared_pool // (self.shared * self.itemsize) if self.shared else 32
-        return max(1, min(by_registers, by_tile, 2048 // occupied, 32))
+        return max(1, min(self._blocks_by_registers(self.threads), by_tile, 2048 // occupied, 32))
 
     def _add_up_total(self, phases: list[Code]) -> None:
         """A block's part of the Plan's total rides on the barriers after the physics, or follows the last batch."""

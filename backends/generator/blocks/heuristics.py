@@ -67,8 +67,8 @@ def default_tuning(flow: Dataflow, target: Target) -> Tuning:
         turns=2 if work.gathers_ahead else 1,
         point_buffers=int(work.copies_early),
         keeps_indices=work.keeps_indices,
-        # It pays where the output is a fair share of the traffic, and there are registers to spare.
-        zeroes=all(max(stream.P) > 2 for stream in flow.outputs) and not work.is_heavy,
+        # It pays where the output is a fair share of the traffic, and there are registers and phases to hide it in.
+        zeroes=len(flow.Q) == 3 and all(max(stream.P) > 2 for stream in flow.outputs) and not work.is_heavy,
         splits=work.splits,
         copies_adjacent=not work.copies_early or measured.adjacent_copies >= work.Q,
         fences=work.has_linear and not (work.is_collocated or work.is_light) and work.registers >= 128,
@@ -94,15 +94,19 @@ class _Work:
         self.splits = flow.copies > 1 and values * self.Q * words * flow.copies + self.held > roomy
         self.line = (2 * values + fewer) * self.Q * words * (1 if self.splits else flow.copies) // 3
         """The registers for one line of points. Its results take the place of its inputs, point by point."""
-        operations = code_size(flow.graph if self.splits else flow.plan.graph)
+        self.stored = sum(stream.components for stream in flow.direct if not flow.is_constant(stream))
+        self.operations = code_size(flow.graph if self.splits else flow.plan.graph)
         light, heavy = measured.light_and_heavy
-        self.is_light, self.is_heavy = values == 1 and operations < light and not curved, operations > heavy
+        self.is_light = values == 1 and self.operations < light and not curved
+        self.is_heavy = self.operations + 2 * self.stored > heavy
+        self.is_curved = any(max(stream.P) > 1 for stream in curved)
+        self.for_physics = words * (30 + 5 * self.stored // 2) if self.is_heavy else 0
+        """The registers for heavy physics and its data."""
 
     def in_slices(self) -> Tuning | None:
         """Where a plane or an element fits a thread's registers. Data at the points is read better by lines."""
         flow, measured = self.flow, self.measured
-        stored = sum(stream.components for stream in flow.direct if not flow.is_constant(stream))
-        if len(flow.Q) != 3 or not flow.outputs or stored > 1:
+        if len(flow.Q) != 3 or not flow.outputs or self.stored > 1:
             return None
         P = max(max(stream.P) for stream in flow.inputs + flow.outputs)
         values = sum(len(stream.paths) * stream.components for stream in flow.outputs)
@@ -127,18 +131,23 @@ class _Work:
     @property
     def kind(self) -> str:
         """What else than its line takes a thread's registers."""
-        if self.held:
+        if self.is_heavy:
+            return "heavy"
+        if self.is_curved:
             return "curved"
         if self.is_light and self.has_linear:
             return "light, linear, short" if self.measured.short_line >= self.Q else "light, linear"
         if self.is_light:
             return "light"
+        if self.has_linear and len(self.flow.Q) == 2:
+            return "linear, 2D"
         return "copied" if self.splits and self.copies_early else "linear" if self.has_linear else "plain"
 
     @property
     def registers(self) -> int:
-        steps = self.measured.registers["heavy" if self.is_heavy else self.kind]
-        return next((count for most, count in steps.items() if self.line + self.held <= most), _MOST_REGISTERS)
+        steps, taken = self.measured.registers[self.kind], self.line + self.held + self.for_physics
+        count = next((count for most, count in steps.items() if taken <= most), _MOST_REGISTERS)
+        return count if self.operations <= SHORT_PHYSICS else max(count, 128)
 
     @property
     def copies_early(self) -> bool:
@@ -151,7 +160,7 @@ class _Work:
 
     @property
     def gathers_ahead(self) -> bool:
-        interpolating = self.copies_early and not (self.is_collocated or self.is_heavy)
+        interpolating = self.copies_early and not self.is_collocated
         recomputing = self._suits_a_small_block and self.flow.copies == 1
         interpolating &= self.Q in self.measured.gather_ahead_stored
         recomputing &= self.Q in self.measured.gather_ahead_recomputed

@@ -43,7 +43,7 @@ class Measured:
     """The most registers for a line of all components, above which they are split: with stored geometry, with
     recomputed geometry, and with that where the lines fill whole warps."""
     light_and_heavy: tuple[int, int]
-    """The `code_size` below which the physics is light, and that above which it is heavy."""
+    """The `code_size` below which the physics is light, and that above which, with its data, it is heavy."""
     registers: Mapping[str, Mapping[int, int]]
     """For each of `_Work.kind`, from the most that a line takes to what its thread gets. A longer line gets all."""
     large_block: int
@@ -72,13 +72,14 @@ MEASURED = {
         whole_line=(90, 108, 180),
         light_and_heavy=(60, 200),
         registers={
-            "heavy": {120: 168},
+            "heavy": {120: 128, 205: 168},
             "curved": {66: 96, 90: 128, 120: 168},
             "light": {18: 64, 24: 96, _ANY: 128},
             "light, linear, short": {48: 64, _ANY: 128},
             "light, linear": {24: 96, _ANY: 128},
             "copied": {60: 96, 72: 128, 108: 168},
-            "linear": {36: 96, 72: 128, 120: 168},
+            "linear": {36: 96, 84: 128, 120: 168},
+            "linear, 2D": {32: 80, 56: 96, 90: 128, 140: 168},
             "plain": {0: 96, 72: 128, 108: 168},
         },
         large_block=7,
