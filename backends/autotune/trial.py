@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _BATCH_SECONDS = 0.003
 """Long enough to hide the wait for the device."""
-_SMALL = 1e-3
+_SMALL = 1e-3, 1e-6
 
 
 def vector_lengths(fields: Sequence[Field], maps: Sequence[IndexMap]) -> list[int]:
@@ -56,9 +57,9 @@ class Trial:
         self._outputs = [self._rough(length) for length in vector_lengths(plan.outputs, maps)]
         self._parameters = self._rough(plan.graph.parameters + 1)
         # A law such as hyperelasticity has no finite answer unless one input, the displacement, is small.
-        for small in None, *self._inputs:
+        for amplitude, small in (1.0, None), *product(_SMALL, self._inputs):
             for buffer in self._inputs if small else ():
-                self._roughen(buffer, _SMALL if buffer is small else 1.0)
+                self._roughen(buffer, amplitude if buffer is small else 1.0)
             self._total = self._answer(default)
             counts = [self._sum(self._TELLING, [output], self._largest) for output in self._outputs]
             if sum(counts) > sum(self._sum(self._NOT_FINITE, [output], self._largest) for output in self._outputs):

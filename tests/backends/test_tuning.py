@@ -220,10 +220,10 @@ def test_a_kernel_that_cannot_be_checked_keeps_its_default_and_warns(resource, c
 
 @pytest.mark.slow
 @on_opencl
-def test_physics_that_needs_small_unknowns_is_tuned(resource, clock):
-    assert has_threads(
-        mass(ceedpy.Ceed(resource, tune=True), physics=lambda u: (np.log(0.1 - u),)).operator.source(), 32
-    )
+@pytest.mark.parametrize("most", [0.1, 1e-4])
+def test_physics_that_needs_small_unknowns_is_tuned(resource, clock, most):
+    problem = mass(ceedpy.Ceed(resource, tune=True), physics=lambda u: (np.log(most - u),))
+    assert has_threads(problem.operator.source(), 32)
 
 
 def test_the_descent_combines_gains_and_goes_on_from_them():
