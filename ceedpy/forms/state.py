@@ -62,7 +62,7 @@ class History:
         rule: Rule,
     ) -> None:
         if where.boundary is not None or where.interior:
-            raise CeedError("state is not yet available on facets; a form with state integrates over cells")
+            raise CeedError("state is not available on facets; a form with state integrates over cells")
         self.space, self.where, self.rule, self._pair, self._fields = space, where, rule, pair, fields
         self.quadrature = rule.size if rule.mode == GAUSS else "lobatto"
         self._family = point_values if rule.mode == GAUSS else discontinuous

@@ -192,7 +192,7 @@ def test_refusals(ref):
         (total, {"state": ["kept"]}, "state must map names"),
         (total, {"state": {"du": 0.0}}, "a state's name"),
         (total, {"state": {"kept": 0.0}, "fields": {"kept": 1.0}}, "a state's name"),
-        (total, {"state": {"kept": 0.0}, "boundary": "all"}, "not yet available on facets"),
+        (total, {"state": {"kept": 0.0}, "boundary": "all"}, "not available on facets"),
         (total, {"state": {"kept": np.nan}}, "not finite"),
         (total, {"state": {"kept": "a"}}, "real numbers"),
         (total, {"state": {"kept": 0.0, "other": 0.0}}, r"new values of \['kept'\], but the state is"),
