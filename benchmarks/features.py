@@ -48,8 +48,9 @@ def tetrahedra(ceed, degree):
     return ceedpy.Space(ceed, mesh, degree).form(lambda du: (0, du))
 
 
-def timed(ceed, make, **choices):
-    """The call and its result, once compiled with these choices."""
+def timed(options, make, **choices):
+    """The call, its result and its Ceed, once compiled with these choices. A Ceed would remember an earlier kernel."""
+    ceed = ceedpy.Ceed("/gpu/cuda", **options)
 
     def chosen(flow, target):
         default = default_tuning(flow, target)
@@ -58,15 +59,15 @@ def timed(ceed, make, **choices):
     with patch.object(heuristics, "default_tuning", chosen):
         call, v = application(ceed, make(ceed))
         call()
-    return call, v
+    return call, v, ceed
 
 
 def compare(title, sides, operators):
-    """`sides` are two functions from a maker of operators to a call and its result."""
+    """`sides` are two functions from a maker of operators to what `timed` gives."""
     ratios = {}
     for name, make in operators.items():
-        (base, expected), (other, found) = (side(make) for side in sides)
-        before, after = median_seconds([base, other], sides[0].args[0].synchronize, 5)
+        (base, expected, ceed), (other, found, _) = (side(make) for side in sides)
+        before, after = median_seconds([base, other], ceed.synchronize, 5)
         require_close(f"{title}, {name},", found.norm(), expected.norm(), 1e-9 if found.dtype == "float64" else 1e-4)
         ratios[name] = before / after
         print(
@@ -89,22 +90,22 @@ def main():
     ceed = open_ceed("/gpu/cuda")
 
     def switch(choice, off=False, on=True):
-        return [partial(timed, ceed, **{choice: state}) for state in (off, on)]
+        return [partial(timed, {}, **{choice: state}) for state in (off, on)]
 
     def option(**options):
-        return [partial(timed, ceed), partial(timed, ceedpy.Ceed("/gpu/cuda", **options))]
+        return [partial(timed, {}), partial(timed, options)]
 
-    def with_geometry(ceed, geometry, make):
-        return timed(ceed, partial(make, geometry=geometry))
+    def with_geometry(geometry, make):
+        return timed({}, partial(make, geometry=geometry))
 
     def simplices(*degrees):
         return {f"tet{degree}": partial(tetrahedra, degree=degree) for degree in degrees}
 
     def instead(**choices):
-        return [partial(timed, ceed, **choices), partial(timed, ceed)]
+        return [partial(timed, {}, **choices), partial(timed, {})]
 
-    buffered = [partial(timed, ceed, turns=turns, point_buffers=buffers) for turns, buffers in ((1, 1), (4, 2))]
-    geometries = [partial(with_geometry, ceed, geometry) for geometry in ("stored", "recomputed")]
+    buffered = [partial(timed, {}, turns=turns, point_buffers=buffers) for turns, buffers in ((1, 1), (4, 2))]
+    geometries = [partial(with_geometry, geometry) for geometry in ("stored", "recomputed")]
     studies = {
         "zeroing": (switch("zeroes"), cells("14 27 57")),
         "async-copies": (switch("point_buffers", 0, 1), cells("34 37 45 47 57")),

@@ -43,7 +43,7 @@ def viscous_gas(u, du, *, mu=0.01):
     """The compressible Navier-Stokes equations, with Sutherland's viscosity."""
     velocity = u[1:4] / u[0]
     shear = (du[1:4] - np.outer(velocity, du[0])) / u[0]
-    heat = u[4] / u[0] - velocity @ velocity / 2
+    heat = np.maximum(u[4] / u[0] - velocity @ velocity / 2, 0.01)
     slope = (du[4] - u[4] / u[0] * du[0]) / u[0] - velocity @ shear
     viscosity = mu * heat * np.sqrt(heat) / (heat + 0.4)
     stress = viscosity * (shear + shear.T - 2 / 3 * np.trace(shear) * EYE)
@@ -78,6 +78,42 @@ def shallow_water(u, *, g=9.81):
     return [0, *drag], -np.outer(u, velocity) - g / 2 * u[0] ** 2 * EYE[:, 1:]
 
 
+def soap_film(du):
+    return 0, du / np.sqrt(1 + du @ du)
+
+
+def phase_field(u, du):
+    """Cahn and Hilliard's equations, for a concentration and its potential."""
+    return [u[0], u[1] - u[0] ** 3 + u[0]], np.array([(1.5 - u[0] ** 2) * du[1], -0.01 * du[0]])
+
+
+def hot_solid(u, du):
+    """St Venant and Kirchhoff's solid, which expands with the fourth component, its temperature."""
+    F = EYE + du[:3]
+    strain = (F.T @ F - EYE) / 2 - 0.01 * u[3] * EYE
+    return 0, np.array([*(F @ (2 * strain + 1.5 * np.trace(strain) * EYE)), (1 + u[3]) * du[3]])
+
+
+def burgers(u, du):
+    return du @ u, 0.01 * du
+
+
+def glacier(du, p):
+    """Glen's law."""
+    rate = (du + du.T) / 2
+    return {"u": (0, (1e-3 + np.sum(rate * rate)) ** (-1 / 3) * rate - p * np.eye(len(du))), "p": (-np.trace(du), 0)}
+
+
+def sound(u):
+    return 0, -np.array([u[1:], *(u[0] * EYE)])
+
+
+def spots(u, du):
+    """Gray and Scott's reactions."""
+    rate = u[0] * u[1] ** 2
+    return [rate - 0.04 * (1 - u[0]), 0.1 * u[1] - rate], np.array([2 * du[0], du[1]])
+
+
 class Law(NamedTuple):
     function: Callable
     means: list
@@ -103,6 +139,16 @@ LAWS = {
     "stokes": Law(stokes, [0.5] * 3, has_pressure=True),
     "transport": Law(transport, [0.5]),
     "shallow-water": Law(shallow_water, [1.0, 0.3, 0.4], dimension=2, family="discontinuous"),
+    "plane-strain": Law(elasticity, [0.0] * 2, dimension=2),
+    "plane-diffusion": Law(diffusion, [0.5], dimension=2),
+    "plane-flow": Law(navier_stokes, [0.5] * 2, dimension=2, has_pressure=True),
+    "soap-film": Law(soap_film, [0.5]),
+    "phase-field": Law(phase_field, [0.3, 0.5]),
+    "hot-solid": Law(hot_solid, [0.0, 0.0, 0.0, 1.0]),
+    "burgers": Law(burgers, [0.5] * 3),
+    "glacier": Law(glacier, [0.5] * 3, has_pressure=True),
+    "sound": Law(sound, [0.5] * 4, family="discontinuous"),
+    "spots": Law(spots, [0.5, 0.3], dimension=2),
 }
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import time
+import warnings
 from statistics import geometric_mean
 
 import numpy as np
@@ -13,11 +14,14 @@ from ceedpy.bakeoff.timing import median_seconds
 CASES = {
     "fitted": "euler:2 euler:3 euler:4 neo-hookean:2 neo-hookean:3 neo-hookean:2:j neo-hookean:4:j neo-hookean:2:js "
     "elasticity:2 elasticity:4 elasticity:2:s diffusion:2 diffusion:4 diffusion:4:j navier-stokes:2 navier-stokes:3:j "
-    "plasticity:2 plasticity:2:j",
-    "unseen": "viscous-gas:2 viscous-gas:3 mooney-rivlin:3 mooney-rivlin:2:j mooney-rivlin:3:js flame:2 flame:4:j "
-    "stokes:2 stokes:4 transport:2 transport:4 shallow-water:2 shallow-water:4",
+    "plasticity:2 plasticity:2:j "
+    "viscous-gas:2 viscous-gas:3 mooney-rivlin:3 mooney-rivlin:2:j mooney-rivlin:3:js flame:2 flame:4:j "
+    "stokes:2 stokes:4 transport:2 transport:4 shallow-water:2 shallow-water:4 plane-strain:2 plane-diffusion:6 "
+    "plane-flow:3:j",
+    "unseen": "soap-film:2 soap-film:4:j phase-field:3 phase-field:2:j hot-solid:2 hot-solid:3:j burgers:4 "
+    "burgers:2:js glacier:2 glacier:3:j sound:2 sound:4 spots:3 spots:5:j",
 }
-"""The generator's defaults come from timings of the first kinds alone."""
+"""The generator's defaults come from timings of the first kinds alone. A kind that they are fitted to moves there."""
 
 
 def application(resource, case, dofs, **options):
@@ -56,6 +60,7 @@ def main():
         help="LAW:DEGREE, then :j for the Jacobian, :s for a multigrid level's float32 and points, or :js",
     )
     options, _ = start(parser)
+    warnings.filterwarnings("error", ".*untuned")  # or the ratio would be 1
     print(f"{'10^9 unknowns/s':22}{'default':>9}{'tuned':>9}{'ratio':>7}{'set-up, s':>12}")
     groups = {name: text.split() for name, text in CASES.items() if options.group in (name, None)}
     for name, cases in ({"chosen": options.cases} if options.cases else groups).items():
