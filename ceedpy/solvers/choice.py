@@ -12,6 +12,7 @@ from ..space.space import DiscreteSpace
 from .krylov import MAX_ITERATIONS
 from .lag import Trial
 from .linearisation import Linearisation
+from .mixed.constraints import constraints
 from .preconditioners.algebraic import LARGEST_FACTORISED
 from .preconditioners.base import Diagonal, Foreign, Lu, Preconditioner, can_apply
 from .preconditioners.cellwise import Cellwise, has_cell_blocks
@@ -87,20 +88,22 @@ def make(problem: Linearisation, choice: Choice, given: Any) -> Preconditioner |
     if choice.name == "lor":
         return LowOrderRefined(problem, dtype)
     if choice.name == "block":
-        return BlockTriangular(problem, lambda block: _for_block(block, choice.is_single), _for_pressure)
+        # With wind a cycle may amplify some errors, and the Schur complement's stand-in limits the rate anyway.
+        repeats = any(not constraint.has.wind.any() for constraint in problem.found(constraints).values())
+        return BlockTriangular(problem, lambda block: _for_block(block, choice.is_single, repeats), _for_pressure)
     if choice.name == "lu":
         return Lu(problem)
     return None if choice.name == "none" else Foreign(given, problem.held)
 
 
-def _for_block(block: Linearisation, is_single: bool) -> Preconditioner:
+def _for_block(block: Linearisation, is_single: bool, repeats: bool = False) -> Preconditioner:
     """For one part of a mixed space."""
     if not _is_elliptic(block):
         return Cellwise(block) if has_cell_blocks(block.space) else MassInverse(block)
     name = next(name for name in _elliptic(block, survey(block.space)[0]) if name != "lor")
     dtype = np.dtype("float32") if is_single and not block.space.dofmap.orientations else block.state.dtype
     # One more step than alone, since an iteration also pays for the other parts and for GMRES's long sums.
-    smoothing, space = JACOBI._replace(finest=3), block.space
+    smoothing, space = JACOBI._replace(finest=3, repeats=repeats), block.space
     if space.components > 1 and space.total(any(not cell.is_tensor for cell in space.mesh.topology.cells)):
         smoothing = smoothing._replace(algebraic=6)  # with fewer, each refinement costs several iterations there
     return PolynomialMultigrid(block, dtype, SCHWARZ if name == "schwarz" else smoothing)

@@ -62,6 +62,13 @@ def test_iterations_do_not_grow_with_the_mesh(host, cell, degree, sides):
         assert fine <= min(most, coarse + 7)
 
 
+def test_coarsening_a_solid_s_displacement_costs_few_iterations(ref):
+    """On the coarser mesh its matrix of degree 1 is factorised. With one algebraic cycle, the finer takes six more."""
+    forms = (pair(ref, Mesh.box((n, n), "triangle")).form(solid) for n in (16, 40))
+    coarse, fine = (sum(solved(F, {"left": {"u": 0.0}})[1]) for F in forms)
+    assert fine <= coarse + 2
+
+
 @pytest.mark.parametrize("degree", [2, pytest.param(3, marks=pytest.mark.slow)])
 def test_tetrahedra_in_a_box_s_edges_cost_few_iterations(ref, degree):
     """Nearly all of their velocities are fixed."""

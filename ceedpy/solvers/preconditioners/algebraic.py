@@ -15,7 +15,7 @@ from ..sparse.device import TRANSFERS, DeviceMatrix
 from ..sparse.distributed import RowMatrix, Split
 from ..workspace import compile_ahead
 from . import aggregation
-from .cycle import RESIDUAL, Below, Inverse, Level
+from .cycle import RESIDUAL, Below, Inverse, Level, Twice
 from .direct import Factorised
 from .smoothers import SMOOTHING, STEPPING, ChebyshevStep, Smoother, chebyshev
 
@@ -28,6 +28,8 @@ _MOST_VISITS = 8
 """Of one level in one cycle. Beyond that, launching the small levels' kernels would take longer than the large ones."""
 _WORK_DECAY = 0.7
 """A level is visited twice where that leaves it no more than this share of the work on the level above."""
+_STEPS_BELOW, _VISITS_BELOW = 2, 2
+"""For the coarser levels of a cycle that is repeated. More of either costs launches, and saves no iterations."""
 
 
 def get_ready(context: Context, unknowns: float) -> None:
@@ -43,6 +45,17 @@ def algebraic_multigrid(assembled: Assembled, steps: int, most_visits: int = _MO
     """With that many Chebyshev steps before and after each coarser level."""
     hierarchy, top = Hierarchy.of(assembled, steps, most_visits)
     return on_space(assembled, hierarchy.inverse(top, LARGEST_FACTORISED, 1))
+
+
+def repeated_multigrid(assembled: Assembled, steps: int) -> Inverse:
+    """For a block of a mixed problem, whose iterations follow the error that its inverse leaves. Where aggregates carry
+    the rigid motions, the first coarsening leaves over half of a smooth error however well the rest is solved."""
+    if assembled.is_of_scalars or assembled.matrix.rows.total <= LARGEST_FACTORISED:
+        return algebraic_multigrid(assembled, steps)
+    hierarchy, top = Hierarchy.of(assembled, _STEPS_BELOW, _VISITS_BELOW)
+    diagonal = threaded.diagonal(top.A.local)
+    smoother = hierarchy._replace(steps=chebyshev(steps)).smoother(top.A, diagonal)
+    return on_space(assembled, Twice(Level(smoother, hierarchy.below(top, diagonal, smoother.largest, 2))))
 
 
 def below_smoother(assembled: Assembled, smoother: Smoother, steps: int) -> Level:

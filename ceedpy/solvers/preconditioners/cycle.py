@@ -85,3 +85,16 @@ class Level:
                 self.smoother.operator.fused(RESIDUAL, [x, b], spare)
                 other.prolongation.apply_add(other.solve(spare), x)
         self.smoother.smooth(b, x, spare, from_zero=False)
+
+
+class Twice(NamedTuple):
+    """Two cycles, which square the share of an error that one leaves."""
+
+    level: Level
+
+    def prepare(self) -> Stamp:
+        return self.level.prepare()
+
+    def apply(self, b: Vector, x: Vector) -> None:
+        self.level.apply(b, x)
+        self.level.apply(b, x, from_zero=False)

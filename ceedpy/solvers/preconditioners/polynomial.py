@@ -29,6 +29,8 @@ class Smoothing(NamedTuple):
     """At degree 2, unless that is the finest."""
     algebraic: int
     schwarz: bool = False
+    repeats: bool = False
+    """Whether the algebraic cycle is run twice where the components are coupled."""
 
 
 JACOBI = Smoothing(2, 3, 3, 2)
@@ -43,7 +45,7 @@ class PolynomialMultigrid(Strong):
         self, problem: Linearisation | LinearOnPotentials, dtype: np.dtype, smoothing: Smoothing = JACOBI
     ) -> None:
         super().__init__(problem, dtype)
-        self._stages, self._algebraic_steps = list[_Stage](), smoothing.algebraic
+        self._stages, self._smoothing = list[_Stage](), smoothing
         has_potentials = bool(problem.space.dofmap.orientations)
         fine = problem.for_smoothing(problem.space, problem.fixed, problem.state)
         while (space := _coarser(fine.space)) is not None:
@@ -68,8 +70,8 @@ class PolynomialMultigrid(Strong):
             stage.update(thorough)
         if thorough:
             assembled = self._assembled(self._bottom, self._cells())
-            multigrid = self._auxiliary.inverse if self._auxiliary else algebraic.algebraic_multigrid
-            self.inverse = multigrid(assembled, self._algebraic_steps)
+            nodal = algebraic.repeated_multigrid if self._smoothing.repeats else algebraic.algebraic_multigrid
+            self.inverse = (self._auxiliary.inverse if self._auxiliary else nodal)(assembled, self._smoothing.algebraic)
             for stage in reversed(self._stages):
                 self.inverse = stage.above(self.inverse)
 
