@@ -131,6 +131,11 @@ class Dataflow:
         """The number of lines of points along the last factor."""
         return math.prod(self.Q[:-1])
 
+    @property
+    def products(self) -> int:
+        """With one factor, the multiplications that take one point from the nodes and back."""
+        return sum(stream.components * stream.nodes * len(stream.paths) for stream in self.inputs + self.outputs)
+
     def is_passive(self, stream: Stream) -> bool:
         return all(stream.restriction != output.restriction for output in self.outputs)
 

@@ -40,12 +40,17 @@ def index_type(restriction: RestrictionPlan) -> str:
     return "int64" if restriction.wide else "int"
 
 
+def table_type(restriction: RestrictionPlan) -> str:
+    """Of an argument that holds its indices."""
+    return "index" if restriction.wide else "int"
+
+
 def two_pass_outputs(flow: Dataflow) -> dict[str, Port]:
     return {targets(s): s.port for s in flow.streams if s.is_output and s.restriction.addressing == Addressing.OFFSETS}
 
 
 def offset_arguments(restriction: RestrictionPlan) -> list[Argument]:
-    table = Argument(named(restriction, "offsets"), "index" if restriction.wide else "int", True)
+    table = Argument(named(restriction, "offsets"), table_type(restriction), True)
     return [table, *(Argument(named(restriction, what), "index") for what in ("tablestride", "compstride"))]
 
 
@@ -55,14 +60,14 @@ def operator_arguments(flow: Dataflow, two_pass: dict[str, Port]) -> list[Argume
     arguments += [Argument("parameters", "real", True, calls), *([ADDRESS] if calls else [])]
     for stream in flow.streams:
         restriction, vector = stream.restriction, stream.vector
-        table_type = "index" if restriction.wide else "int"
         arguments.append(Argument(vector, "real", True, stream.is_output))
         if stream.is_output:
             arguments.append(Argument(f"{vector}_adds", "index"))
         if restriction.band:
             arguments.append(Argument(named(restriction, "orientation"), "real", True))
         if targets(stream) in two_pass:
-            arguments += [Argument(targets(stream), table_type, True), Argument(f"{vector}_slots", "real", True, True)]
+            arguments.append(Argument(targets(stream), table_type(restriction), True))
+            arguments.append(Argument(f"{vector}_slots", "real", True, True))
         elif restriction.addressing == Addressing.OFFSETS:
             arguments += offset_arguments(restriction)
         elif restriction.addressing == Addressing.STRIDES:

@@ -202,8 +202,8 @@ class Sweeps(ABC):
             code(Array("const real", f"{stream.name}_table_{label}", entries))
 
     def _table(self, stream: Stream, label: str) -> np.ndarray:
-        matrix = on_differences(stream.matrices[-1][label])
-        return matrix / [1, slope_of(stream)] if stream in self.as_differences else matrix
+        matrix = stream.matrices[-1][label]
+        return on_scaled_differences(stream, matrix) if stream in self.as_differences else on_differences(matrix)
 
     def _evaluate(self, stream: Stream, path: Labels, c: int, i: Integer) -> str:
         terms, P = [], stream.P[-1]
@@ -248,6 +248,11 @@ def on_differences(matrix: np.ndarray) -> np.ndarray:
     sums = sum(matrix.T, np.zeros(len(matrix)))
     exact, plain = (np.column_stack([first, matrix[:, 1:]]) for first in (np.rint(sums), sums))
     return exact if nearly_equal(plain, exact) else plain
+
+
+def on_scaled_differences(stream: Stream, matrix: np.ndarray) -> np.ndarray:
+    """`on_differences`, for two nodes whose difference has been multiplied by `slope_of`."""
+    return on_differences(matrix) / [1, slope_of(stream)]
 
 
 def slope_of(stream: Stream) -> float:

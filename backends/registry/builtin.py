@@ -42,13 +42,11 @@ def generated_backend(runtime: AnyRuntime, options: Options, kind: Callable[...,
     backend = (kind or GeneratedBackend)(runtime, options.deterministic)
     bundle = backend.bundle
     if options.contractions != "float64":
-        if options.uses_bundle or not backend.target.tensor_cores:
-            reason = (
-                "a bundle has no such kernels"
-                if options.uses_bundle
-                else "it uses those of sm_80, sm_90 and sm_100 only"
-            )
-            raise CeedError(f"{runtime.resource} cannot contract in {options.contractions} on tensor cores: {reason}")
+        refusal = f"{runtime.resource} cannot contract in {options.contractions} on tensor cores"
+        if options.uses_bundle:
+            raise CeedError(f"{refusal}: a bundle has no such kernels")
+        if not backend.target.tensor_cores:
+            raise CeedError(f"{refusal}: it uses those of sm_80, sm_90 and sm_100 only")
         backend.target = replace(backend.target, contractions=options.contractions)
     if options.tune and options.deterministic and not on_lanes:
         raise CeedError(

@@ -5,7 +5,7 @@ of neighbouring places, and neighbouring runs go to neighbouring entries. launch
 """
 
 from ..dataflow import Stream
-from ..signature import index_type, named
+from ..signature import index_type, named, table_type
 from ..sweeps import MOST_UNROLLED_COMPONENTS
 from ..syntax.kernel import Argument
 from ..syntax.statements import Code, Index, Integer, Store
@@ -50,10 +50,11 @@ class Runs:
 
     def scatter(self, code: Code) -> None:
         block, restriction, threads = self.block, self.stream.restriction, self.block.threads
-        tables = (self.places, "int"), (self.first_runs, "index"), (self.spans, "int")
-        block.arguments += [Argument(name, type, True) for name, type in tables]
         block.arguments += (
-            Argument(self.offsets, "index" if restriction.wide else "int", True),
+            Argument(self.places, "int", True),
+            Argument(self.first_runs, "index", True),
+            Argument(self.spans, "int", True),
+            Argument(self.offsets, table_type(restriction), True),
             Argument(self.stride, "index"),
         )
         block.adds_atomically = True

@@ -46,7 +46,7 @@ class Tuning:
     combines: bool = True
     """With `whole`, a block adds up its own addends to each entry."""
     held_factors: int = 1
-    """With more, a thread keeps a line of points in its registers, with 2 a plane, and with 3 a whole hexahedron."""
+    """With 1 a thread keeps a line of points in its registers, with 2 a plane, and with 3 a whole hexahedron."""
     fences: bool = False
     """The compiler may not overlap the work at different points, which would take more registers."""
     constant_memory: bool = True
@@ -184,13 +184,10 @@ class _DenseWork:
 
     def __init__(self, flow: Dataflow, target: Target, measured: Dense) -> None:
         self.flow, self.measured, points = flow, measured, flow.plan.points
-        streams = flow.inputs + flow.outputs
-        self.at_nodes = sum(stream.components * stream.nodes for stream in streams)
-        self.products = sum(stream.components * stream.nodes * len(stream.paths) for stream in streams)
-        """The multiplications for one point."""
+        self.at_nodes = sum(stream.components * stream.nodes for stream in flow.inputs + flow.outputs)
         self.has_point_data = not all(map(flow.is_constant, flow.direct))
         # On tensor cores, four threads hold an element's nodes: 256 of them take half of each one's registers.
-        fits = self.at_nodes <= 256 and self.products <= 1024 and flow.copies <= 16
+        fits = self.at_nodes <= 256 and flow.products <= 1024 and flow.copies <= 16
         self.nodes = min((stream.nodes for stream in flow.outputs), default=0)
         self.suits_tensor_cores = target.tensor_cores and fits and min(points, self.nodes) >= 4
         has_few_points = points <= measured.few_points
@@ -198,7 +195,7 @@ class _DenseWork:
             bool(flow.outputs) and self.at_nodes <= measured.whole[-1] and (has_few_points or not self.has_point_data)
         )
         """Neighbouring threads would read data at many points from far apart."""
-        is_small = has_few_points or self.nodes <= 4 or points * self.products <= measured.small_product
+        is_small = has_few_points or self.nodes <= 4 or points * flow.products <= measured.small_product
         self.is_whole = self.suits_a_thread and (is_small or not self.suits_tensor_cores)
 
     @property
@@ -214,7 +211,7 @@ class _DenseWork:
         is_light = (self.at_nodes if splits else unsplit) <= measured.quad[0] and operations < on_tensor_cores
         is_light &= not self.has_point_data
         is_scalar = (splits or self.flow.copies == 1) and all(s.components == 1 for s in self.flow.outputs)
-        two_elements = is_light and is_scalar and self.products <= measured.two_elements
+        two_elements = is_light and is_scalar and self.flow.products <= measured.two_elements
         registers = 128 if is_light else 168
         return Tuning(128, registers, splits=splits, tensor_cores=True, two_elements=two_elements, fences=True)
 

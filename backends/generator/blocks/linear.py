@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 from ..dataflow import Coordinates, Labels, Stream, flat
-from ..sweeps import on_differences, slope_of
+from ..sweeps import on_scaled_differences, slope_of
 from ..syntax.statements import Array, Code, Integer
 from .block import ThreadBlock
 from .gather import Nodes
@@ -45,7 +45,7 @@ class LinearFields:
         if not path:
             return self._entry(stream, c, at)
         writer, depth = self.block.writer, len(path) - 1
-        matrix = on_differences(stream.matrix(path)) / [1, slope_of(stream)]
+        matrix = on_scaled_differences(stream, stream.matrix(path))
         terms = []
         for node, column in enumerate(matrix.T):
             value = self.read(stream, path[:-1], c, (*at[:depth], node, *at[depth + 1 :]))

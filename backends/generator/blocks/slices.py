@@ -12,7 +12,7 @@ from itertools import product
 from ...target import Target
 from ..dataflow import IDENTITY, Coordinates, Labels, Stream, flat
 from ..signature import OperatorKernel
-from ..sweeps import on_differences, slope_of
+from ..sweeps import on_differences, on_scaled_differences
 from ..syntax.kernel import Private
 from ..syntax.statements import Code, Integer, Store
 from ..writer import Writer
@@ -120,11 +120,13 @@ class Slices(Blocks):
                 super().write(code, stream, path, c, (*before, *at), _entry(stream, path, c, at))
 
     def _interpolate_row(self, code: Code, stream: Stream, path: Labels, before: Coordinates, row: int) -> None:
-        matrix = stream.matrix(path)
-        takes_differences = matrix.shape[1] == 2 and path[-1] != IDENTITY
-        factors = (on_differences(matrix) if takes_differences else matrix)[row]
-        if stream in self.as_differences:
-            takes_differences, factors = False, on_differences(matrix)[row] / [1, slope_of(stream)]
+        matrix, has_differences = stream.matrix(path), stream in self.as_differences
+        takes_differences = not has_differences and matrix.shape[1] == 2 and path[-1] != IDENTITY
+        if has_differences:
+            matrix = on_scaled_differences(stream, matrix)
+        elif takes_differences:
+            matrix = on_differences(matrix)
+        factors = matrix[row]
         for c, at in _entries(stream, len(path)):
             nodes = [self.read(stream, path[:-1], c, (*before, j, *at)) for j in range(len(factors))]
             if takes_differences:

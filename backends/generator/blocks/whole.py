@@ -30,12 +30,11 @@ class WholeElements:
 
     def kernel(self) -> OperatorKernel:
         flow, block, code, Q = self.flow, self.block, self.code, self.flow.plan.points
-        products = sum(s.components * s.nodes * len(s.paths) for s in flow.inputs + flow.outputs)
         with block.items(code, block.axes(copy=0, slot=0), flow.streams):
             for stream, c in _components(flow.inputs):
                 code(Array("const value", _name(stream, c), [block.load(stream, c, (n,)) for n in range(stream.nodes)]))
             code(*(f"value {_name(stream, c)}[{stream.nodes}] = {{0}};" for stream, c in _components(flow.outputs)))
-            if Q * (products + inlined_size(flow.graph)) <= _UNROLLED_OPERATIONS:
+            if Q * (flow.products + inlined_size(flow.graph)) <= _UNROLLED_OPERATIONS:
                 for number in range(Q):
                     with code.block():
                         self._at_point(number)
