@@ -75,7 +75,6 @@ class ExplicitStages:
         self._sum = cache(partial(ExplicitSum, mass.form, weak_form(F)))
         self._sums: list[ExplicitSum] = []
         self.parameters = SharedParameters([mass.dirichlet.parameters, weak_form(F).parameters])
-        self._has_time = "t" in self.parameters
 
     @staticmethod
     def can_serve(mass: Linearisation) -> bool:
@@ -103,19 +102,15 @@ class ExplicitStages:
     def take(self, stage: Stage, known: Sequence[State], t: float, dt: float) -> State:
         mass, last, states, h = self._mass, known[-1].u, [state.u for state in known], stage.explicit * dt
         for less in self._sums:  # a bundle needs the kernels of each
-            self._set_time(known[-1].t)
+            set_time(self.parameters, known[-1].t)
             (less.cells or self._F).apply(last, force := less.force)
             if mass.is_held and not self._inverse.is_lumped:  # M ties the boundary's motion to its neighbours'
-                self._set_time(t)
+                set_time(self.parameters, t)
                 u = less(stage.weights, states, 0.0, force, last)
                 force.axpy(1 / h, mass.response(mass.impose(u.copy()).axpy(-1, u)))
             u = less(stage.weights, states, h, self._inverse.before_diagonal(force), last)
-        self._set_time(t)
+        set_time(self.parameters, t)
         return State(t, mass.impose(u))
-
-    def _set_time(self, t: float) -> None:
-        if self._has_time:
-            self.parameters["t"] = t
 
 
 def check_is_invertible(mass: Linearisation) -> None:
