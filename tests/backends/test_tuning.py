@@ -336,8 +336,8 @@ def triangles(ceed):
 def test_every_mixture_of_choices_gives_a_kernel_on_triangles(ref):
     given = program_of(triangles(ref)).terms[0].action.plan, cuda_target("sm_90"), Cuda()
     default, values = alternatives(*given)
-    assert values["tensor_cores"] == values["whole"] == (False, True)
-    for mixture in list(itertools.product(*(each[-2:] for each in values.values())))[::5]:
+    assert values["tensor_cores"] == values["whole"] == values["zeroes"] == (False, True)
+    for mixture in itertools.product(*(each[-2:] for each in values.values())):
         tuning = replace(default, **dict(zip(values, mixture)))
         assert ("mma.sync" in str(stages(*given, tuning=tuning))) == (tuning.tensor_cores and not tuning.whole)
 

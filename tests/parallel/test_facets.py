@@ -17,7 +17,7 @@ def test_nothing_depends_on_the_partition(tasks, counts):
         assert spread.keys() == alone.keys()
         for name, expected in alone.items():
             if name.startswith("steps"):
-                (ours, names), (theirs, expected_names) = zip(*spread[name]), zip(*expected)
-                assert {*names} == {*expected_names} and abs(sum(ours) - sum(theirs)) <= 3, name
+                assert [step[1] for step in spread[name]] == [step[1] for step in expected], name
+                assert [step[0] for step in spread[name]] == pytest.approx([step[0] for step in expected], abs=3), name
             else:
                 assert spread[name] == pytest.approx(expected, rel=1e-6), name
