@@ -58,10 +58,8 @@ def cell_matrix(source: FiniteElement, target: VectorElement) -> np.ndarray:
 
 
 def derivative_rows(source: DofMap, target: DofMap) -> tuple[np.ndarray, np.ndarray]:
-    """At degree 1, the matrix that takes potentials to fields: its columns as [unknown, place], and its values as
-    [unknown, place, 1]."""
-    columns, values = _rows(source, target, cell_matrix, is_signed=True)
-    return columns, values[..., None]
+    """At degree 1, the matrix that takes potentials to fields: its columns and values, as [unknown, place]."""
+    return _rows(source, target, cell_matrix, is_signed=True)
 
 
 def vector_rows(mesh: Triangulation, vertices: DofMap, target: DofMap) -> tuple[np.ndarray, np.ndarray]:

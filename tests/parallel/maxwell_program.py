@@ -3,7 +3,7 @@
 import json
 
 import numpy as np
-from family_forms import definite
+from family_forms import definite, two_conductors
 from mpi4py import MPI
 from solid_meshes import solids
 
@@ -26,6 +26,12 @@ for name, (mesh, degree) in meshes.items():
         u = (solver := ceedpy.Solver(F, {mesh.boundaries[-1]: 1.0}, rtol=1e-8)).solve()
         step = solver.history[0]
         answer[f"{family} {name}"] = V.integrate(lambda u: u @ u, u), step.preconditioner, step.iterations
+
+for family in "nedelec", "raviart-thomas":
+    V = Space(ceed, Mesh.box([16, 8, 8], "tetrahedron", comm=comm), family=family)
+    u = (solver := ceedpy.Solver(two_conductors(V, np.cos), {"all": 0.0}, rtol=1e-8)).solve()
+    work = u.dot(two_conductors(V, np.cos) @ V.interpolate(0.0))
+    answer[f"{family} islands"] = work, solver.history[0].preconditioner, solver.history[0].iterations
 
 V = Space(ceed, Mesh.box((4, 4), comm=comm), family="nedelec")
 for name, near in ("lowest", None), ("near", 21.0):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from family_forms import definite, direct
+from family_forms import definite, direct, two_conductors
 from small_meshes import DIMENSION, scrambled
 from solid_meshes import solids
 
 import ceedpy
-from ceedpy import Space
+from ceedpy import Mesh, Space
 from ceedpy.forms.api import discrete_space
 from ceedpy.space import sequence
 
@@ -83,6 +83,16 @@ def test_coefficients_may_jump_and_the_mass_may_vanish(ref, nu, sigma):
         return np.where(is_metal, 1, sigma) * (u - load(x)), np.where(is_metal, 1, nu) * curl_u
 
     solved(Space(ref, scrambled("tetrahedron", 8, warp=0), family="nedelec").form(eddy_currents), {"all": 0.0}, 20)
+
+
+@slow
+@FAMILIES
+@pytest.mark.parametrize(("kind", "sides"), [("triangle", [128] * 2), ("tetrahedron", [16] * 3), ("prism", [16] * 3)])
+def test_the_mass_may_lie_in_islands(ref, family, kind, sides):
+    """Between them u is not unique, but it keeps the size of the load."""
+    V = Space(ref, Mesh.box(sides, kind), family=family)
+    u, _ = solved(two_conductors(V, load), {"all": 0.0}, 13)
+    assert 0.1 < V.integrate(lambda u: u @ u, u) / V.integrate(lambda x: load(x) @ load(x), u) < 10
 
 
 @slow

@@ -88,16 +88,6 @@ def of_blocks(A: RowMatrix, inverse: np.ndarray, largest: float, nodes: np.ndarr
     return Coarsening(smoothed, np.arange(found * width, dtype=np.int32) // width, coarse_modes)
 
 
-def within_components(A: RowMatrix, width: int) -> RowMatrix:
-    """The entries whose row and column are of one component, where each node has `width` unknowns in a row."""
-    components = A.extended(np.tile(np.arange(width, dtype=np.int8), A.rows.count // width))
-
-    def kept(piece: Csr, rows: slice) -> Csr:
-        return selected(piece, components[piece.indices] == for_entries(components[rows], piece))
-
-    return A.with_entries(stacked(by_rows(kept, A.local)))
-
-
 def _aggregates(graph: Csr, count: int) -> tuple[np.ndarray, int]:
     """Each node's, or -1 if it has no neighbour, and their number."""
     from pyamg.amg_core import standard_aggregation

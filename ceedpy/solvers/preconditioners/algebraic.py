@@ -84,8 +84,6 @@ class Hierarchy(NamedTuple):
     """For each mode."""
     steps: list[ChebyshevStep]
     most_visits: int
-    by_component: bool = False
-    """Whether the prolongations leave out how components are coupled. That needs modes that are translations."""
 
     @classmethod
     def of(cls, assembled: Assembled, steps: int, most_visits: int = _MOST_VISITS) -> tuple["Hierarchy", Grid]:
@@ -118,8 +116,7 @@ class Hierarchy(NamedTuple):
         if grid.nodes is None:
             P, nodes, modes = aggregation.of_scalars(A, diagonal, grid.modes)
         else:
-            like = aggregation.within_components(A, grid.modes.shape[1]) if self.by_component else A
-            P, nodes, modes = aggregation.of_blocks(like, _reciprocals(diagonal), largest, grid.nodes, grid.modes)
+            P, nodes, modes = aggregation.of_blocks(A, _reciprocals(diagonal), largest, grid.nodes, grid.modes)
         if not 0 < P.columns.total < 0.9 * A.rows.total:  # as for a mass matrix, which the smoother alone serves
             return None
         R = P.transposed()

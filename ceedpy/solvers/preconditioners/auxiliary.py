@@ -12,7 +12,7 @@ from ..matrix_free import MatrixFree
 from ..potentials import OnPotentials
 from ..sparse import threaded
 from ..sparse.assembly import Assembled, DenseCells, Numbering
-from ..sparse.distributed import RowMatrix, Split
+from ..sparse.distributed import RowMatrix
 from ..workspace import Fixed, compile_ahead
 from . import algebraic
 from .algebraic import LARGEST_FACTORISED, Grid, Hierarchy
@@ -54,47 +54,53 @@ class AuxiliarySpaces:
     def inverse(self, fields: Assembled, steps: int) -> Inverse:
         space = self._potentials.space
         potentials = Assembled(space, self._cells(), self._potentials.fixed, self._dtype)
-        is_massless = np.ones(space.size, bool)
-        is_massless[self._potentials.fixed] = False
-        if space.total(np.any(is_massless[potentials.owned] & (threaded.diagonal(potentials.matrix.local) == 0))):
-            fields.matrix = _stiffened(fields.matrix)
+        G = _prolongation(fields, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap))
+        is_free, has_mass = np.ones(space.size, bool), threaded.diagonal(potentials.matrix.local) != 0
+        is_free[self._potentials.fixed] = False
+        if space.total(np.any(is_free[potentials.owned] & ~has_mass)):
+            _stiffen(fields, potentials, G, has_mass)
         if fields.matrix.rows.total <= LARGEST_FACTORISED:
             return algebraic.algebraic_multigrid(fields, steps)
         hierarchy, top = Hierarchy.of(potentials, steps)
         inverse = _above_vectors(hierarchy, potentials, []) if space.dofmap.orientations else hierarchy.inverse(top)
-        G = _prolongation(fields, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap))
         return algebraic.on_space(fields, _above_vectors(hierarchy, fields, [hierarchy.through(G, inverse)]))
 
 
-def _stiffened(A: RowMatrix) -> RowMatrix:
-    count = A.rows.count
-    added = _SHIFT * threaded.diagonal(A.local), np.arange(count), np.arange(count + 1)
-    return A.with_entries(A.local + threaded.csr(*added, A.local.shape[1]))
+def _stiffen(fields: Assembled, potentials: Assembled, G: RowMatrix, has_mass: np.ndarray) -> None:
+    """The potentials with mass get their share of the shift. Some have no energy and yet give a field just outside the
+    mass, such as a constant on one of two conductors, and a correction would blow that up."""
+    A, rows = fields.matrix, fields.matrix.rows
+    added = _SHIFT * threaded.diagonal(A.local), rows.first + np.arange(rows.count), np.arange(rows.count + 1)
+    D = RowMatrix.of(threaded.csr(*added, rows.total), rows, rows)
+    G = G.with_entries(threaded.selected(G.local, G.extended(has_mass)[G.local.indices]))
+    fields.matrix, potentials.matrix = A + D, potentials.matrix + G.transposed() @ (D @ G)
 
 
 def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below]) -> Level:
-    """Below lie the vector fields that are linear in each cell."""
-    space, A, dim = fields.space, fields.matrix, fields.space.mesh.dim
+    """Below lie the vector fields that are linear in each cell. Their components correct x in turn, so the matrices
+    between two components are never made."""
+    space, A = fields.space, fields.matrix
     vertices = space.with_degree(1, lagrange)
-    P = _prolongation(fields, Numbering(vertices), *sequence.vector_rows(space.mesh, vertices.dofmap, space.dofmap))
-    R, (nodes, axes) = P.transposed(), np.divmod(np.arange(P.columns.count, dtype=np.int32), dim)
-    translations = Grid(R @ (A @ P), nodes, np.eye(dim)[axes])
-    # Sparser prolongations cost no iterations in 3D, but half as many again in 2D.
-    inverse = hierarchy._replace(is_null=np.zeros(dim, bool), by_component=dim == 3).inverse(translations)
-    return Level(hierarchy.smoother(A, threaded.diagonal(A.local)), hierarchy.through(P, inverse, R), beside)
+    numbering, (columns, values) = Numbering(vertices), sequence.vector_rows(space.mesh, vertices.dofmap, space.dofmap)
+    scalars = hierarchy._replace(is_null=np.zeros(1, bool))
+
+    def along(axis: int) -> Below:
+        R = (P := _prolongation(fields, numbering, columns, values[..., axis])).transposed()
+        return hierarchy.through(P, scalars.inverse(Grid(R @ (A @ P), None, np.ones((P.columns.count, 1)))), R)
+
+    *others, last = map(along, range(space.mesh.dim))
+    return Level(hierarchy.smoother(A, threaded.diagonal(A.local)), last, [*beside, *others])
 
 
 def _prolongation(fields: Assembled, source: Numbering, columns: np.ndarray, values: np.ndarray) -> RowMatrix:
-    """From [unknown, place in its row] and [unknown, place, component]. It leaves the fixed unknowns zero."""
-    A, width = fields.matrix.local, values.shape[2]
-    split, is_free = Split(source.split.comm, source.split.count * width), threaded.diagonal(A) != 0
-    columns, values = columns[fields.owned], values[fields.owned]
+    """From two arrays of [unknown, place in its row]. It leaves the fixed unknowns zero."""
+    A = fields.matrix.local
+    columns, values, is_free = columns[fields.owned], values[fields.owned], threaded.diagonal(A) != 0
 
     def piece(rows: slice) -> threaded.Csr:
-        numbers = source.numbers[columns[rows], None].astype(np.int64) * width + np.arange(width)
-        is_kept = (values[rows] != 0) & is_free[rows, None, None]
-        starts = np.append(0, np.cumsum(is_kept.sum((1, 2))))
-        return threaded.csr(values[rows][is_kept].astype(A.dtype), numbers[is_kept], starts, split.total)
+        is_kept = (values[rows] != 0) & is_free[rows, None]
+        starts, numbers = np.append(0, np.cumsum(is_kept.sum(1))), source.numbers[columns[rows][is_kept]]
+        return threaded.csr(values[rows][is_kept].astype(A.dtype), numbers, starts, source.split.total)
 
     ours = threaded.stacked(in_parallel(piece, threaded.pieces(len(values), values.size)))
-    return RowMatrix.of(ours, fields.matrix.rows, split)
+    return RowMatrix.of(ours, fields.matrix.rows, source.split)
