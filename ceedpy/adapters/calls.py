@@ -5,8 +5,7 @@ DLPack. In place of the latter, a caller that orders the streams and keeps the a
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, Protocol, cast
 
@@ -17,6 +16,7 @@ from ..interface.backend import Buffer, Memory
 from ..interface.memory import dlpack
 from ..interface.memory.vector import Vector, state_of
 from .models import Model
+from .settings import Result
 
 Work = Callable[..., Sequence[Vector | np.ndarray]]
 """From arrays to results."""
@@ -49,20 +49,17 @@ class Call:
 
     def forward(self, ticket: int, arrays: Sequence[Any], guess: Any) -> Vector | np.ndarray:
         start = None if guess is None else self._vector(guess)
-        with self._in_place(ticket, arrays):
-            value = self.model.value(start)
+        value = self._run(lambda: self.model.value(start), ticket, arrays)
         return value if isinstance(value, Vector) else np.array(value, self.model.context.dtype)
 
     def backward(
         self, ticket: int, arrays: Sequence[Any], value: Any, seed: Any, wanted: Sequence[int]
     ) -> list[Vector | np.ndarray]:
         vectors = self._vector(value), self._vector(seed)
-        with self._in_place(ticket, arrays):
-            slopes = self.model.pulled_back(*vectors, wanted)
+        slopes = self._run(lambda: self.model.pulled_back(*vectors, wanted), ticket, arrays)
         return [s if isinstance(s, Vector) else np.array(s, self.model.context.dtype) for s in slopes]
 
-    @contextmanager
-    def _in_place(self, ticket: int, arrays: Sequence[Any]) -> Iterator[None]:
+    def _run(self, work: Callable[[], Result], ticket: int, arrays: Sequence[Any]) -> Result:
         vectors, parameters, owners = [], {}, []
         for (name, _, replaced), array in zip(self.model.inputs, arrays):
             if replaced is None:
@@ -70,12 +67,11 @@ class Call:
             else:
                 state = state_of(stand_in := self._vector(array))
                 state.version = -ticket
-                if self.gpu:
+                if self.gpu and not isinstance(array, DeviceBuffer):
                     owners.append(owner := state.storage.buffer())
                     state.storage.own_buffer(buffer_at(owner.address, len(stand_in), stand_in.dtype))
                 vectors += [(vector, stand_in) for vector in replaced]
-        with self._settings.updated(vectors, parameters).in_place():
-            yield
+        return self._settings.run(work, vectors, parameters)
 
     def _vector(self, array: Any) -> Vector:
         """To be read only. It is over the array's own memory, if kernels can reach that."""
@@ -140,4 +136,6 @@ def _write(result: Vector | np.ndarray, target: Any, memory: Memory) -> None:
 def gift(vector: Vector, gpu: GpuMemory, stream: int) -> Any:
     """A DLPack capsule for a library that may drop it while that stream still reads it. Our later kernels, which may
     get the same memory, then go behind the stream."""
-    return dlpack.export(state_of(vector).storage, lambda: gpu.take_back(stream), stream, None, None, None)
+    buffer = state_of(vector).storage.buffer()
+    gpu.hand_over(stream)
+    return dlpack.gift(buffer, vector.dtype, gpu.dlpack_device, lambda: gpu.take_back(stream))

@@ -5,6 +5,7 @@ has waited for our kernels. Until then a pass keeps its tensors, since PyTorch w
 Inputs come by their addresses: the GPU is idle between passes, and DLPack's handshake is slow for each tensor.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -40,7 +41,7 @@ class _Forward(torch.autograd.Function):
         this = _Pass(call, tensors if guess is None else [*tensors, guess])
         arrays, start = this.inputs(tensors), None if guess is None else this.array(guess)
         this.begin()
-        return this.result(call.forward(ticket, arrays, start), this.device)
+        return this.result(call.forward(ticket, arrays, start), this.device, call.model.shape)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
@@ -69,7 +70,7 @@ class _Backward(torch.autograd.Function):
         arrays, result, direction = this.inputs(tensors), this.array(value), this.array(seed)
         this.begin()
         slopes = call.backward(ticket, arrays, result, direction, wanted)
-        return tuple(this.result(s, tensors[n].device).reshape(tensors[n].shape) for n, s in zip(wanted, slopes))
+        return tuple(this.result(s, tensors[n].device, tensors[n].shape) for n, s in zip(wanted, slopes))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -80,6 +81,10 @@ class _Backward(torch.autograd.Function):
         raise CeedError(SECOND_DERIVATIVE)
 
     jvp = backward
+
+
+# `apply` would read the signature anew in each call, to fill in defaults that these do not have.
+_Forward.forward.__signature__ = _Backward.forward.__signature__ = inspect.signature(lambda *_: None)  # type: ignore[attr-defined]
 
 
 def _tensor(value: Any, dtype: torch.dtype) -> torch.Tensor:
@@ -105,7 +110,7 @@ class _Pass:
 
     def array(self, tensor: torch.Tensor) -> Any:
         if self._is_shared(tensor.device):
-            self._kept.append(dense := tensor.detach().resolve_neg().contiguous())
+            self._kept.append(dense := tensor.resolve_neg().contiguous())
             if address := dense.data_ptr():  # a tensor of zeros may have no memory
                 return buffer_at(address, dense.numel(), self._call.model.context.dtype)
         return _on_host(tensor)
@@ -115,10 +120,12 @@ class _Pass:
         if self._gpu:
             self._gpu.take_back(self._stream)
 
-    def result(self, value: Vector | np.ndarray, device: torch.device) -> torch.Tensor:
+    def result(self, value: Vector | np.ndarray, device: torch.device, shape: tuple[int, ...]) -> torch.Tensor:
         if isinstance(value, Vector) and self._gpu and device == self.device:
-            return torch.from_dlpack(gift(value, self._gpu, self._stream))
-        return torch.from_numpy(on_host(value, self._call.memory)).to(device)
+            tensor = torch.from_dlpack(gift(value, self._gpu, self._stream))
+        else:
+            tensor = torch.from_numpy(on_host(value, self._call.memory)).to(device)
+        return tensor if tensor.shape == shape else tensor.reshape(shape)
 
     def _is_shared(self, device: torch.device) -> bool:
         if not self._call.gpu or device.type == "cpu":

@@ -5,14 +5,15 @@ the stored values and the preconditioner of a forward pass still serve its backw
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from ..interface.locks import Lock
 from ..interface.memory.vector import Vector, standing_in, state_of
 from ..interface.parameters import Parameters
 from ..space.parameters import are_equal
+
+Result = TypeVar("Result")
 
 tickets = itertools.count(1)
 """Each names one set of values. Its negative is their count of changes, which no Vector of a user's reaches."""
@@ -26,26 +27,26 @@ class Settings(NamedTuple):
     """Each with its stand-in."""
     parameters: Sequence[tuple[Parameters, Mapping[str, Any]]]
 
-    def updated(self, vectors: Iterable[tuple[Vector, Vector]], parameters: Mapping[str, Any]) -> "Settings":
-        groups = [(group, {n: parameters.get(n, v) for n, v in old.items()}) for group, old in self.parameters]
-        return Settings([*self.vectors, *vectors], groups)
-
-    @contextmanager
-    def in_place(self) -> Iterator[None]:
-        with _lock, ExitStack() as undo:
-            for vector, stand_in in self.vectors:
-                undo.enter_context(standing_in(vector, stand_in))
-            for group, values in self.parameters:
-                undo.callback(_assign, group, dict(group))
-                _assign(group, values)
-            yield
+    def run(
+        self, work: Callable[[], Result], vectors: Sequence[tuple[Vector, Vector]], parameters: Mapping[str, Any]
+    ) -> Result:
+        """With these in place, and over them some more stand-ins and other parameters."""
+        with _lock, standing_in([*self.vectors, *vectors]):
+            before = [(group, dict(group)) for group, _ in self.parameters]
+            try:
+                for group, values in self.parameters:
+                    _assign(group, {name: parameters.get(name, value) for name, value in values.items()})
+                return work()
+            finally:
+                for group, values in before:
+                    _assign(group, values)
 
 
 class Recorder:
     """It copies a Vector only when that has changed, so a chain of calls shares one copy."""
 
     def __init__(self, vectors: Iterable[Vector], parameters: Iterable[Parameters]) -> None:
-        self._vectors, self._parameters = _distinct(vectors), _distinct(parameters)
+        self._vectors, self._parameters = _distinct(vectors), _distinct(filter(len, parameters))
         self._copies: dict[int, Vector] = {}
 
     def now(self) -> Settings:

@@ -12,7 +12,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from .. import checks
-from ..backend import Memory
+from ..backend import Buffer, Memory
 from ..errors import CeedError
 from .storage import Storage
 
@@ -20,6 +20,7 @@ HOST = 1, 0
 CUDA, ROCM = 2, 10
 _CUDA_MANAGED = 13
 _KINDS = {0: "i", 1: "u", 2: "f"}
+_ONE_NUMBER = np.zeros(1)
 
 
 class DLPackError(CeedError, BufferError):
@@ -90,12 +91,7 @@ def export(
             native = memory.expose(buffer := memory.adopt("the Vector", native, storage.dtype, share=False))
         if stream != -1:
             memory.hand_over(stream)
-        # A host array of the right shape and type, whose capsule is then pointed at the device.
-        array = np.ndarray(storage.length, storage.dtype, np.zeros(1, storage.dtype).data, strides=(0,))
-        tensor = _tensor(capsule := array.__dlpack__(**options))
-        tensor.data, tensor.device[:] = buffer.address, wanted
-        if tensor.strides:
-            tensor.strides[0] = 1
+        array, capsule = _on_device(buffer, storage.dtype, wanted, options)
     else:
         if stream is not None:
             raise DLPackError(f"the host has no streams, so stream must be None, not {checks.describe(stream)}")
@@ -110,6 +106,25 @@ def export(
     storage.buffer_changed()
     weakref.finalize(array, release, native).atexit = False
     return capsule
+
+
+def gift(buffer: Buffer, dtype: np.dtype, device: tuple[int, int], released: Callable[[], None]) -> Any:
+    """A capsule of a device's buffer that no Vector uses any more. The caller orders the streams."""
+    array, capsule = _on_device(buffer, dtype, device, {})
+    weakref.finalize(array, lambda _: released(), buffer).atexit = False
+    return capsule
+
+
+def _on_device(
+    buffer: Buffer, dtype: np.dtype, device: tuple[int, int], options: dict[str, Any]
+) -> tuple[np.ndarray, Any]:
+    """A host array of the right shape and type, and its capsule, which is pointed at the device."""
+    array = np.ndarray(buffer.nbytes // dtype.itemsize, dtype, _ONE_NUMBER, strides=(0,))
+    tensor = _tensor(capsule := array.__dlpack__(**options))
+    tensor.data, tensor.device[:] = buffer.address, device
+    if tensor.strides:
+        tensor.strides[0] = 1
+    return array, capsule
 
 
 class _Borrowed:

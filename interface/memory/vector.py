@@ -300,14 +300,16 @@ def are_one(a: Any, b: Any) -> bool:
 
 
 @contextmanager
-def standing_in(vector: Vector, other: Vector) -> Iterator[None]:
-    """Within the block, `vector` has the numbers of `other`, and its count of changes. Nothing is copied."""
-    own = vector._state
+def standing_in(pairs: Sequence[tuple[Vector, Vector]]) -> Iterator[None]:
+    """Within the block, each Vector has the numbers of its partner, and its count of changes. Nothing is copied."""
+    own = [(vector, vector._state) for vector, _ in pairs]
     try:
-        vector._state = other._state
+        for vector, other in pairs:
+            vector._state = other._state
         yield
     finally:
-        vector._state = own
+        for vector, state in own:
+            vector._state = state
 
 
 def usable_vector(what: str, value: object, context: Context) -> Vector:
