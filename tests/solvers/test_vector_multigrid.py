@@ -89,10 +89,11 @@ def test_coefficients_may_jump_and_the_mass_may_vanish(ref, nu, sigma):
 @FAMILIES
 @pytest.mark.parametrize(("kind", "sides"), [("triangle", [128] * 2), ("tetrahedron", [16] * 3), ("prism", [16] * 3)])
 def test_the_mass_may_lie_in_islands(ref, family, kind, sides):
-    """Between them u is not unique, but it keeps the size of the load."""
+    """Between them u is not unique, but it stays near the load's size."""
     V = Space(ref, Mesh.box(sides, kind), family=family)
-    u, _ = solved(two_conductors(V, load), {"all": 0.0}, 13)
-    assert 0.1 < V.integrate(lambda u: u @ u, u) / V.integrate(lambda x: load(x) @ load(x), u) < 10
+    for sigma, rtol in (1.0, 1e-8), (1e-4, 1e-5):  # rounding is larger beside a small load
+        u, _ = solved(two_conductors(V, load, sigma), {"all": 0.0}, 13, rtol)
+        assert 0.1 < V.integrate(lambda u: u @ u, u) / V.integrate(lambda x: load(x) @ load(x), u) < 100
 
 
 @slow

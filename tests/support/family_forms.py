@@ -40,12 +40,12 @@ def definite(V, load=lambda x: 0, **options):
     return V.form(lambda u, div_u, x: (u - load(x), div_u), **options)
 
 
-def two_conductors(V, load):
+def two_conductors(V, load, sigma=1.0):
     """As `definite`, with mass and load only in two boxes inside the unit square or cube."""
 
     def mass(u, x):
         is_inside = (abs(abs(x[0] - 0.5) - 0.25) < 0.125) & (np.max(abs(x[1:] - 0.5)) < 0.25)
-        return np.where(is_inside, 1, 0) * (u - load(x))
+        return np.where(is_inside, sigma, 0) * (u - load(x))
 
     if V.family == "nedelec":
         return V.form(lambda u, curl_u, x: (mass(u, x), curl_u))

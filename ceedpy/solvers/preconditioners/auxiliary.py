@@ -20,8 +20,9 @@ from .cycle import Below, Inverse, Level, Smoothed
 from .smoothers import DiagonalSmoother, chebyshev
 
 _SHIFT = 1e-7
-"""The share of its diagonal that a matrix gains where the form has no mass term. It is singular then, and CG diverges
-once the residual is down to the rounding error over the root of this."""
+"""The share of its diagonal that a matrix gains before it is inverted, where the form lacks a mass term somewhere. It
+is singular then, and CG diverges once the residual is down to the rounding error over the root of this. The fields' own
+residuals must not have it: they would load fields with no energy, as from a constant on one of two conductors."""
 
 
 def least_steps(space: DiscreteSpace) -> int:
@@ -54,29 +55,29 @@ class AuxiliarySpaces:
     def inverse(self, fields: Assembled, steps: int) -> Inverse:
         space = self._potentials.space
         potentials = Assembled(space, self._cells(), self._potentials.fixed, self._dtype)
-        G = _prolongation(fields, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap))
-        is_free, has_mass = np.ones(space.size, bool), threaded.diagonal(potentials.matrix.local) != 0
-        is_free[self._potentials.fixed] = False
-        if space.total(np.any(is_free[potentials.owned] & ~has_mass)):
-            _stiffen(fields, potentials, G, has_mass)
+        is_massless = np.ones(space.size, bool)
+        is_massless[self._potentials.fixed] = False
+        is_massless = is_massless[potentials.owned] & (threaded.diagonal(potentials.matrix.local) == 0)
+        shift = _SHIFT if space.total(is_massless.any()) else 0.0
         if fields.matrix.rows.total <= LARGEST_FACTORISED:
+            fields.matrix = _stiffened(fields.matrix, shift)
             return algebraic.algebraic_multigrid(fields, steps)
+        if not (is_split := bool(space.dofmap.orientations)):
+            potentials.matrix = _stiffened(potentials.matrix, shift)
         hierarchy, top = Hierarchy.of(potentials, steps)
-        inverse = _above_vectors(hierarchy, potentials, []) if space.dofmap.orientations else hierarchy.inverse(top)
-        return algebraic.on_space(fields, _above_vectors(hierarchy, fields, [hierarchy.through(G, inverse)]))
+        inverse = _above_vectors(hierarchy, potentials, [], shift) if is_split else hierarchy.inverse(top)
+        G = _prolongation(fields, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap))
+        return algebraic.on_space(fields, _above_vectors(hierarchy, fields, [hierarchy.through(G, inverse)], shift))
 
 
-def _stiffen(fields: Assembled, potentials: Assembled, G: RowMatrix, has_mass: np.ndarray) -> None:
-    """The potentials with mass get their share of the shift. Some have no energy and yet give a field just outside the
-    mass, such as a constant on one of two conductors, and a correction would blow that up."""
-    A, rows = fields.matrix, fields.matrix.rows
-    added = _SHIFT * threaded.diagonal(A.local), rows.first + np.arange(rows.count), np.arange(rows.count + 1)
-    D = RowMatrix.of(threaded.csr(*added, rows.total), rows, rows)
-    G = G.with_entries(threaded.selected(G.local, G.extended(has_mass)[G.local.indices]))
-    fields.matrix, potentials.matrix = A + D, potentials.matrix + G.transposed() @ (D @ G)
+def _stiffened(A: RowMatrix, shift: float) -> RowMatrix:
+    if not shift:
+        return A
+    added = shift * threaded.diagonal(A.local), np.arange(A.rows.count), np.arange(A.rows.count + 1)
+    return A.with_entries(A.local + threaded.csr(*added, A.local.shape[1]))
 
 
-def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below]) -> Level:
+def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below], shift: float) -> Level:
     """Below lie the vector fields that are linear in each cell. Their components correct x in turn, so the matrices
     between two components are never made."""
     space, A = fields.space, fields.matrix
@@ -84,11 +85,12 @@ def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below])
     numbering, (columns, values) = Numbering(vertices), sequence.vector_rows(space.mesh, vertices.dofmap, space.dofmap)
     scalars = hierarchy._replace(is_null=np.zeros(1, bool))
 
-    def along(axis: int) -> Below:
-        R = (P := _prolongation(fields, numbering, columns, values[..., axis])).transposed()
-        return hierarchy.through(P, scalars.inverse(Grid(R @ (A @ P), None, np.ones((P.columns.count, 1)))), R)
+    def along(component: np.ndarray) -> Below:
+        R = (P := _prolongation(fields, numbering, columns, component)).transposed()
+        grid = Grid(_stiffened(R @ (A @ P), shift), None, np.ones((P.columns.count, 1)))
+        return hierarchy.through(P, scalars.inverse(grid), R)
 
-    *others, last = map(along, range(space.mesh.dim))
+    *others, last = map(along, np.moveaxis(values, 2, 0))
     return Level(hierarchy.smoother(A, threaded.diagonal(A.local)), last, [*beside, *others])
 
 

@@ -92,9 +92,6 @@ class RowMatrix:
         x = self.extended(x)
         return np.concatenate(threaded.by_rows(lambda piece, _: piece @ x, self.local))
 
-    def __add__(self, other: "RowMatrix") -> "RowMatrix":
-        return RowMatrix.of(self.ours + other.ours, self.rows, self.columns)
-
     def __matmul__(self, other: "RowMatrix") -> "RowMatrix":
         if not self.columns.comm:
             return RowMatrix.of(threaded.product(self.local, other.local), self.rows, other.columns)
