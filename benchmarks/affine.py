@@ -4,6 +4,7 @@ import gc
 
 import numpy as np
 from common import application, ceedpy, command_line, require_close, start, verdict
+from laws import elasticity
 
 from ceedpy.bakeoff.timing import median_seconds
 from ceedpy.interface.context import Context
@@ -15,10 +16,6 @@ SLOPES = np.array([[1.0, 2.0, -1.0], [0.5, -1.0, 3.0], [2.0, 0.25, 1.5]])
 
 def laplace(du):
     return 0, du
-
-
-def elasticity(du):
-    return 0, du + du.T + 1.5 * np.trace(du) * np.eye(3)
 
 
 ROWS = {laplace: (SLOPES[0], [3, 12, 18, 18]), elasticity: (SLOPES, [3, 13, 18])}
