@@ -19,7 +19,7 @@ pytest.register_assert_rewrite("oracle")
 RESOURCES = [*sorted(entry.resource for entry in resources.ENTRIES), "/gpu/cuda:deterministic=1"]
 FULL_SWEEP = ("/cpu/ref", "/cpu/self", "/gpu/cuda", "/gpu/opencl")
 """The others compile slowly, so unless --resource names them they get only the tests marked `core`."""
-SLOW = ("/cpu/openmp", "/cpu/sycl", "/cpu/occa/")
+SLOW = ("/cpu/opencl", "/cpu/openmp", "/cpu/sycl", "/cpu/occa/")
 """On these every test counts as slow, unless --resource names them."""
 
 
