@@ -29,8 +29,9 @@ for name, (mesh, degree) in meshes.items():
 
 for family in "nedelec", "raviart-thomas":
     V = Space(ceed, Mesh.box([16, 8, 8], "tetrahedron", comm=comm), family=family)
-    u = (solver := ceedpy.Solver(two_conductors(V, np.cos), {"all": 0.0}, rtol=1e-8)).solve()
-    work = u.dot(two_conductors(V, np.cos) @ V.interpolate(0.0))
+    F = two_conductors(V, np.cos)
+    u = (solver := ceedpy.Solver(F, {"all": 0.0}, rtol=1e-8)).solve()
+    work = u.dot(F @ V.interpolate(0.0))
     answer[f"{family} islands"] = work, solver.history[0].preconditioner, solver.history[0].iterations
 
 V = Space(ceed, Mesh.box((4, 4), comm=comm), family="nedelec")

@@ -55,19 +55,22 @@ class AuxiliarySpaces:
     def inverse(self, fields: Assembled, steps: int) -> Inverse:
         space = self._potentials.space
         potentials = Assembled(space, self._cells(), self._potentials.fixed, self._dtype)
-        is_massless = np.ones(space.size, bool)
+        masses, is_massless = threaded.diagonal(potentials.matrix.local), np.ones(space.size, bool)
         is_massless[self._potentials.fixed] = False
-        is_massless = is_massless[potentials.owned] & (threaded.diagonal(potentials.matrix.local) == 0)
-        shift = _SHIFT if space.total(is_massless.any()) else 0.0
+        shift = _SHIFT if space.total(np.any(is_massless[potentials.owned] & (masses == 0))) else 0.0
         if fields.matrix.rows.total <= LARGEST_FACTORISED:
             fields.matrix = _stiffened(fields.matrix, shift)
             return algebraic.algebraic_multigrid(fields, steps)
         if not (is_split := bool(space.dofmap.orientations)):
             potentials.matrix = _stiffened(potentials.matrix, shift)
         hierarchy, top = Hierarchy.of(potentials, steps)
-        inverse = _above_vectors(hierarchy, potentials, [], shift) if is_split else hierarchy.inverse(top)
-        G = _prolongation(fields, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap))
-        return algebraic.on_space(fields, _above_vectors(hierarchy, fields, [hierarchy.through(G, inverse)], shift))
+        inverse = _above_vectors(hierarchy, potentials, masses, [], shift) if is_split else hierarchy.inverse(top)
+        diagonal = threaded.diagonal(fields.matrix.local)
+        G = _prolongation(
+            fields, diagonal, potentials.numbering, *sequence.derivative_rows(space.dofmap, fields.space.dofmap)
+        )
+        beside = [hierarchy.through(G, inverse)]
+        return algebraic.on_space(fields, _above_vectors(hierarchy, fields, diagonal, beside, shift))
 
 
 def _stiffened(A: RowMatrix, shift: float) -> RowMatrix:
@@ -77,7 +80,9 @@ def _stiffened(A: RowMatrix, shift: float) -> RowMatrix:
     return A.with_entries(A.local + threaded.csr(*added, A.local.shape[1]))
 
 
-def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below], shift: float) -> Level:
+def _above_vectors(
+    hierarchy: Hierarchy, fields: Assembled, diagonal: np.ndarray, beside: list[Below], shift: float
+) -> Level:
     """Below lie the vector fields that are linear in each cell. Their components correct x in turn, so the matrices
     between two components are never made."""
     space, A = fields.space, fields.matrix
@@ -86,23 +91,24 @@ def _above_vectors(hierarchy: Hierarchy, fields: Assembled, beside: list[Below],
     scalars = hierarchy._replace(is_null=np.zeros(1, bool))
 
     def along(component: np.ndarray) -> Below:
-        R = (P := _prolongation(fields, numbering, columns, component)).transposed()
+        R = (P := _prolongation(fields, diagonal, numbering, columns, component)).transposed()
         grid = Grid(_stiffened(R @ (A @ P), shift), None, np.ones((P.columns.count, 1)))
         return hierarchy.through(P, scalars.inverse(grid), R)
 
     *others, last = map(along, np.moveaxis(values, 2, 0))
-    return Level(hierarchy.smoother(A, threaded.diagonal(A.local)), last, [*beside, *others])
+    return Level(hierarchy.smoother(A, diagonal), last, [*beside, *others])
 
 
-def _prolongation(fields: Assembled, source: Numbering, columns: np.ndarray, values: np.ndarray) -> RowMatrix:
-    """From two arrays of [unknown, place in its row]. It leaves the fixed unknowns zero."""
-    A = fields.matrix.local
-    columns, values, is_free = columns[fields.owned], values[fields.owned], threaded.diagonal(A) != 0
+def _prolongation(
+    fields: Assembled, diagonal: np.ndarray, source: Numbering, columns: np.ndarray, values: np.ndarray
+) -> RowMatrix:
+    """From two arrays of [unknown, place in its row]. It leaves the fixed unknowns zero, as the `diagonal` is."""
+    columns, values, is_free = columns[fields.owned], values[fields.owned], diagonal != 0
 
     def piece(rows: slice) -> threaded.Csr:
         is_kept = (values[rows] != 0) & is_free[rows, None]
         starts, numbers = np.append(0, np.cumsum(is_kept.sum(1))), source.numbers[columns[rows][is_kept]]
-        return threaded.csr(values[rows][is_kept].astype(A.dtype), numbers, starts, source.split.total)
+        return threaded.csr(values[rows][is_kept].astype(diagonal.dtype), numbers, starts, source.split.total)
 
     ours = threaded.stacked(in_parallel(piece, threaded.pieces(len(values), values.size)))
     return RowMatrix.of(ours, fields.matrix.rows, source.split)
