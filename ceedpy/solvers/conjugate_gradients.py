@@ -5,7 +5,6 @@ iterations, and read afterwards how many of them counted.
 """
 
 import math
-from collections.abc import Generator
 from functools import partial
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..interface.context import Context
 from ..interface.memory.device_scalar import DOT, SUMMING, DeviceScalar, Queued, ScalarTable
 from ..interface.memory.vector import Vector, state_of
 from .matrix_free import MatrixFree
-from .method import Method
+from .method import Method, Norms
 from .preconditioners.cycle import Inverse
 from .replay import Replay, joined
 from .workspace import IndefiniteError, compile_ahead, like
@@ -117,14 +116,11 @@ class ConjugateGradients(Method):
     def compile_ahead(A: MatrixFree) -> None:
         compile_ahead(A.program.context, [A.energy.program], [DOT, _TURN, _STEP, *SUMMING])
 
-    def _cycle(self, scale: float, rtol: float, most: int, weights: Vector | None) -> Generator[float, None, None]:
+    def _cycle(self, scale: float, residual: float, rtol: float, most: int, weights: Vector | None) -> Norms:
         """x may be some iterations ahead of what has been yielded, until the end. r and p are kept divided by `scale`,
         so that their squares can neither overflow nor underflow."""
         r, real = self.r.scale(1 / scale), self.r.dtype.type
-        squares, enough = (
-            real(self._norm(r, weights) ** 2),
-            real(max(min(rtol, 1) ** 2, float(np.finfo(real).eps) ** 4)),
-        )
+        squares, enough = real(residual**2), real(max(min(rtol, 1) ** 2, float(np.finfo(real).eps) ** 4))
         stamp = joined([self.A.energy.program.prepare(), self.M.prepare() if self.M else [], [weights]])
         self._p.copy_from(r)
         self._v.set_value(0)

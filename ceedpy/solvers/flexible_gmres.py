@@ -1,7 +1,7 @@
 """Restarted flexible GMRES, which allows a preconditioner that is slightly inexact. An iteration waits only once."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..interface.memory.device_scalar import SUMMING, Queued, ScalarTable
 from ..interface.memory.entrywise import COPY, PRODUCT, SCALE
 from ..interface.memory.vector import Vector
 from .matrix_free import MatrixFree
-from .method import Method
+from .method import Method, Norms
 from .preconditioners.cycle import Inverse
 from .replay import Replay, joined
 from .workspace import QUOTIENT, NotFiniteError, compile_ahead, like, run
@@ -100,16 +100,14 @@ class FlexibleGmres(Method):
             show(small.count - before, norm)
         return small.count - before
 
-    def _cycle(self, scale: float, rtol: float, most: int, weights: Vector | None) -> Generator[float, None, None]:
+    def _cycle(self, scale: float, residual: float, rtol: float, most: int, weights: Vector | None) -> Norms:
         if weights is None:
             run(COPY, [self.r], self._w)
         else:
             run(PRODUCT, [self.r, weights], self._w)
-        return self._extend(_LeastSquares(min(self._restart, most), self._w.norm()), scale, rtol, weights)
+        return self._extend(_LeastSquares(min(self._restart, most), residual * scale), scale, rtol, weights)
 
-    def _extend(
-        self, small: _LeastSquares, scale: float, rtol: float, weights: Vector | None
-    ) -> Generator[float, None, None]:
+    def _extend(self, small: _LeastSquares, scale: float, rtol: float, weights: Vector | None) -> Norms:
         """From the next basis vector, which w has. x changes only at the end."""
         self._ended, stamp = None, joined([self.A.prepare(), self.M.prepare() if self.M else [], [weights]])
         while small.has_room:

@@ -1,7 +1,7 @@
 """Conjugate gradients and restarted GMRES."""
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..interface.objects.operator_base import ConstrainedOperator, DerivedOperat
 from .conjugate_gradients import ConjugateGradients
 from .flexible_gmres import FlexibleGmres
 from .matrix_free import MatrixFree
-from .method import Method
+from .method import Method, Norms
 from .preconditioners.public import Jacobi, as_inverse
 from .workspace import Linear
 
@@ -128,10 +128,9 @@ class _OnFreeUnknowns(ConjugateGradients):
         super().__init__(MatrixFree(Program(context, terms[:-1])), None, model)
         self._whole, self._identity = A, DerivedOperator(context, terms[-1:])
 
-    def _cycle(self, scale: float, rtol: float, most: int, weights: Vector | None) -> Generator[float, None, None]:
+    def _cycle(self, scale: float, residual: float, rtol: float, most: int, weights: Vector | None) -> Norms:
         self.x.axpy(1, known := self._identity @ self.r)
-        self.r.axpy(-1, known)
-        return super()._cycle(scale, rtol, most, weights)
+        return super()._cycle(scale, self.r.axpy(-1, known).norm() / scale, rtol, most, weights)
 
     def _true_residual(self, b: Vector) -> Vector:
         self._whole.apply(self.x, self.r)

@@ -13,6 +13,8 @@ from .workspace import like
 
 Watch = Callable[[int, float], bool]
 """From an iteration's number and relative residual, to whether the solve should give up."""
+Norms = Generator[float, None, None]
+"""Of the residual after each iteration, over that of b."""
 
 
 class Outcome(NamedTuple):
@@ -50,14 +52,15 @@ class Method(ABC):
         iterations, residual, before = 0, float(scale > 0), math.inf
         while rtol < residual < self.progress * before and iterations < most:
             norm = math.inf
-            with closing(self._cycle(scale, rtol, most - iterations, weights)) as norms:
+            with closing(self._cycle(scale, residual, rtol, most - iterations, weights)) as norms:
                 for norm in norms:
                     iterations += 1
                     if watch(iterations, norm) and norm > rtol:
                         return Outcome(iterations, norm)
             if norm <= rtol and not verifies:
                 return Outcome(iterations, norm)
-            before, residual = residual, self._norm(self._true_residual(b), weights) / scale
+            r = self._true_residual(b)
+            before, residual = residual, (r if weights is None else like(r).pointwise_mult(r, weights)).norm() / scale
         return Outcome(iterations, residual)
 
     def _true_residual(self, b: Vector) -> Vector:
@@ -65,10 +68,6 @@ class Method(ABC):
         self.A.apply(self.x, self.r)
         return self.r.axpby(1, -1, b)
 
-    @staticmethod
-    def _norm(r: Vector, weights: Vector | None) -> float:
-        return (r if weights is None else like(r).pointwise_mult(r, weights)).norm()
-
     @abstractmethod
-    def _cycle(self, scale: float, rtol: float, most: int, weights: Vector | None) -> Generator[float, None, None]:
-        """Improve x, whose residual is r, up to `most` times, and yield each residual's norm over `scale`."""
+    def _cycle(self, scale: float, residual: float, rtol: float, most: int, weights: Vector | None) -> Norms:
+        """Improve x up to `most` times. Its residual is r, whose norm is `residual` times `scale`."""

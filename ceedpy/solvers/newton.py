@@ -102,25 +102,26 @@ class Newton:
             self._record(norm, iterations, 1.0)
         if excess := self._balance():
             r, target = self._residual(self._u), target - (0 if self._options.rtol is None else excess)
-        self._converge(r, target, has_guess)
+            norm = r.norm()
+        self._converge(r, norm, target, has_guess)
         for doubt in doubts:
             if doubt.net > _NOISE * gross_flow(problem, doubt.name, self._u):
                 self._judge(doubt)
 
-    def _converge(self, r: Vector, target: float, has_guess: bool) -> None:
+    def _converge(self, r: Vector, norm: float, target: float, has_guess: bool) -> None:
         """A guess may be right already, and then nothing can reduce its residual: rounding is its floor."""
         problem = self._problem
         for _ in range(_KINKS):
             floor = accuracy.rounding(problem, self._residual, r, thorough=False) if has_guess else 0.0
-            r, norm, has_fallen = self._reduce(r, max(target, floor), has_guess)
+            r, norm, has_fallen = self._reduce(r, norm, max(target, floor), has_guess)
             may_be_kink = not problem.is_constant and norm > target  # there the floor is far too high
             if may_be_kink and accuracy.leave_kink(problem, self._residual, r):
-                r = self._residual(self._u)
+                norm = (r := self._residual(self._u)).norm()
                 continue
             r = self._settle(r, max(target, floor, norm), has_fallen) if norm else r
             if not (may_be_kink and norm <= floor and self.history):
                 return
-            if r.norm() <= max(target, 4 * accuracy.rounding(problem, self._residual, r, thorough=False)):
+            if (norm := r.norm()) <= max(target, 4 * accuracy.rounding(problem, self._residual, r, thorough=False)):
                 return
         self._fail("u keeps returning to a kink of the form, where it has no root; smooth the kink, or use float64")
 
@@ -163,17 +164,17 @@ class Newton:
                 stacklevel=1,
             )
 
-    def _reduce(self, r: Vector, target: float, has_guess: bool) -> tuple[Vector, float, bool]:
+    def _reduce(self, r: Vector, norm: float, target: float, has_guess: bool) -> tuple[Vector, float, bool]:
         """Take steps until the residual is down to `target` or to rounding. With it come its norm, and whether it has
         fallen far enough to count as evidence."""
-        problem, norm, forcing = self._problem, r.norm(), LOOSEST_STEP
+        problem, forcing = self._problem, LOOSEST_STEP
         while norm > target:
             if len(self.history) == self._options.max_steps:
                 self._fail(f"the residual has not fallen by {self._wanted:g} in {len(self.history)} steps")
             tolerance = 0.9 * target / norm if problem.is_constant else max(0.5 * target / norm, forcing)
             if not self.history:  # the target may be rounding, which lets a smooth error through that one step removes
                 tolerance = min(tolerance, max(LOOSEST_STEP, 0.9 * self._wanted))
-            step, iterations, converged = self._solver.solve(r, tolerance, self._show)
+            step, iterations, converged = self._solver.solve(r, norm, tolerance, self._show)
             before, (r, norm, length) = norm, self._search(step, r, norm)
             self._record(norm, iterations, length)
             is_slow = norm > max(target, before / 2)
@@ -234,7 +235,7 @@ class Newton:
             solver.prepare_estimate()
         # An error that is just too large, as a pressure's often is, falls with the residual of the same linear solve.
         is_linear = problem.is_constant and self.history and self.history[-1].length == 1
-        near = _NEAR * wanted * self._u.norm() if is_linear else 0.0
+        last = math.inf if is_linear else 0.0
         while True:
             size = self._u.norm()
             error = accuracy.error(problem, solver, r, 10 * wanted * size, wanted)
@@ -248,14 +249,15 @@ class Newton:
                 if not error <= loose * size:
                     self._fail(f"the residual has fallen, but u is still changing after {len(self.history)} steps")
                 return r
-            if error < near and (further := solver.go_on(5 * wanted * size / error, self._show)):
-                near, r = error, self._residual(self._u.axpy(-1, further.step))
+            is_near = error < min(last, _NEAR * wanted * size)
+            if is_near and (further := solver.go_on(5 * wanted * size / error, self._show)):
+                last, r = error, self._residual(self._u.axpy(-1, further.step))
                 self._record(r.norm(), further.iterations, 1.0)
                 continue
-            near = 0.0
+            last = 0.0
             # Each digit of a saddle point takes several iterations.
-            needed = min(0.1, 3 * wanted * size / error) if solver.name == "block" else 0
-            step, iterations, converged = solver.solve(r, max(LOOSEST_STEP, needed), self._show, weighted=True)
+            needed = max(LOOSEST_STEP, min(0.1, 3 * wanted * size / error) if solver.name == "block" else 0)
+            step, iterations, converged = solver.solve(r, r.norm(), needed, self._show, weighted=True)
             before = accuracy.error(problem, solver, r, 0, wanted)
             for length in (0.5**n for n in range(1 if problem.is_constant else 8)):
                 trial.copy_from(self._u)

@@ -102,8 +102,8 @@ class StepSolver:
             self._take(next(choices))
             self._choices = choices
 
-    def solve(self, b: Vector, rtol: float, show: Show, weighted: bool = False) -> Solved:
-        """With the Jacobian at the present state. `weighted` measures residuals by the rows' scales."""
+    def solve(self, b: Vector, norm: float, rtol: float, show: Show, weighted: bool = False) -> Solved:
+        """With the Jacobian at the present state. `norm` is b's. `weighted` measures residuals by the rows' scales."""
         if weighted and self._using.M is None:  # with no scaling at all, the Krylov method cannot tell the rows apart
             self._take(Choice("jacobi", self._using.choice.most))
             self._choices = None
@@ -114,7 +114,7 @@ class StepSolver:
                 lag, chosen = self._catch_up(), self._using.choice
                 pace = Pace(rtol, lag.patience(rtol) if self._using.M else math.inf, chosen.trial)
                 if self._float32_error() < _FLOAT32_UNSAFE:
-                    step, residual = self._attempt(b, rtol, pace, show, weighted)
+                    step, residual = self._attempt(b, norm, rtol, pace, show, weighted)
             except NotFiniteError as caught:  # a smoother can overflow where convection dominates
                 error = str(caught)
             iterations += pace.iterations
@@ -221,11 +221,13 @@ class StepSolver:
         self._choices = choices
         return True
 
-    def _attempt(self, b: Vector, rtol: float, pace: Pace, show: Show, weighted: bool) -> tuple[Vector, float]:
-        using, scale, weights = self._using, b.norm(), None
+    def _attempt(
+        self, b: Vector, norm: float, rtol: float, pace: Pace, show: Show, weighted: bool
+    ) -> tuple[Vector, float]:
+        using, weights = self._using, None
         if weighted:
             (weights := like(b)).copy_from(self.scales.weights)
-            weights.scale(scale / (self.scales.norm(b) or 1))
+            weights.scale(norm / (self.scales.norm(b) or 1))
         verifies = not 0 < 100 * np.finfo(b.dtype).eps * using.amplification < rtol
 
         def watch(iteration: int, residual: float) -> bool:
@@ -240,9 +242,8 @@ class StepSolver:
                 using.method = None  # its memory goes first
                 using.method = kind(self._problem.constrained, using.M, b, **options)
             try:
-                return using.method.x, using.method.solve(b, scale, rtol, using.choice.most, watch, weights, verifies)[
-                    1
-                ]
+                outcome = using.method.solve(b, norm, rtol, using.choice.most, watch, weights, verifies)
+                return using.method.x, outcome.residual
             except IndefiniteError:
                 if using.is_stale or self._float32_error() > _FLOAT32_DOUBTFUL:  # the preconditioner may be at fault
                     return using.method.x, math.inf

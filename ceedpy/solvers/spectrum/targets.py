@@ -69,8 +69,8 @@ class Lowest(Target):
     def correction(self, x: Vector, image: Vector, ritz: float) -> tuple[Vector, float]:
         r = self._pencil.M.response(x).axpby(1, -ritz, image)
         steps = self._steps
-        if steps.preconditioner and not steps.preconditioner.is_symmetric and r.norm():  # it needs GMRES round it
-            w = steps.solve(r, _ROUGH_SOLVE, lambda *_: None).step.copy()
+        if steps.preconditioner and not steps.preconditioner.is_symmetric and (norm := r.norm()):  # it needs GMRES
+            w = steps.solve(r, norm, _ROUGH_SOLVE, lambda *_: None).step.copy()
         else:
             w = steps.precondition(r)
         height = ritz + self._shift  # a residual turns the vector by its ratio to the gap, which may be far less
@@ -91,7 +91,8 @@ class Lowest(Target):
         problem = Linearisation(weak_form(K + shift * M), pencil.dirichlet, pencil.K.state)
         self._steps = StepSolver(problem, "auto")
         self._steps.begin()
-        self._steps.solve(pencil.M.response(pencil.rough()), _ROUGH_SOLVE, lambda *_: None)  # for "auto" to settle
+        load = pencil.M.response(pencil.rough())
+        self._steps.solve(load, load.norm(), _ROUGH_SOLVE, lambda *_: None)  # for "auto" to settle
         if pencil.space.context.backend.is_precompiling:
             self._steps.try_every_choice()
 
