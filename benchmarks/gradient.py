@@ -50,12 +50,6 @@ def with_torch(solver, is_on_gpu):
     return gradient, partial(torch.tensor, device="cuda" if is_on_gpu else "cpu"), lambda result: result.cpu()
 
 
-def on_this_thread(function):
-    """PyTorch otherwise hands a GPU's backward pass to another."""
-    with sys.modules["torch"].autograd.set_multithreading_enabled(False):
-        return function()
-
-
 def with_jax(solver, is_on_gpu):
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
@@ -96,15 +90,11 @@ def main():
         arrays = [to_device(np.array(k)) for _ in range(3)]
         require_close(f"the gradient through {package}", to_host(wrapped(arrays[0])), plain(), 1e-7)
         moving = map(wrapped, itertools.cycle(arrays[1:]))
-        calls = [partial(wrapped, arrays[0]), partial(next, moving)]
-        calls += [partial(on_this_thread, call) for call in calls if package == "torch"]
-        ours, *theirs = timings(ceed, options.rounds, plain, *calls)
+        ours, *theirs = timings(ceed, options.rounds, plain, partial(wrapped, arrays[0]), partial(next, moving))
         print(f"a solve and a gradient through to_{package}, over the plain calls' {1e3 * ours:.0f} ms")
         cases = ["with the field in the same array each time", "with the field in another array each time"]
         for case, seconds in zip(cases, theirs):
             verdict(f"  {case}", seconds / ours, most=1.05)
-        for case, seconds in zip(cases, theirs[2:]):
-            verdict(f"  {case}, and autograd's threads off", seconds / ours)
 
 
 if __name__ == "__main__":

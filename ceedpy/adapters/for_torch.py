@@ -3,6 +3,8 @@
 On a GPU, a pass puts our stream behind PyTorch's current one, and a result puts that behind ours. A result on the host
 has waited for our kernels. Until then a pass keeps its tensors, since PyTorch would use a temporary one's memory again.
 Inputs come by their addresses: the GPU is idle between passes, and DLPack's handshake is slow for each tensor.
+
+`torch.compile` is kept out of both passes, or it would trace the whole of ceedpy.
 """
 
 import inspect
@@ -26,11 +28,15 @@ _GPU = dlpack.ROCM if torch.version.hip else dlpack.CUDA
 def wrapped(model: Model) -> Callable[..., torch.Tensor]:
     dtype = getattr(torch, model.context.dtype.name)
 
+    @torch.compiler.disable
     def function(*arguments: Any, guess: Any = None) -> torch.Tensor:
         tensors = [_tensor(argument, dtype) for argument in arguments]
         start = None if guess is None else _tensor(guess, dtype).detach()
         model.check([tuple(tensor.shape) for tensor in tensors], None if start is None else tuple(start.shape))
-        return _Forward.apply(Call(model), next(tickets), start, *tensors)
+        if not model.is_solve:
+            return _Forward.apply(Call(model), next(tickets), start, *tensors)
+        call = _RelayedCall(model)
+        return _Relay.apply(call, *_Solve.apply(call, next(tickets), start, *tensors))
 
     return function
 
@@ -49,6 +55,7 @@ class _Forward(torch.autograd.Function):
         ctx.save_for_backward(output, *tensors)
 
     @staticmethod
+    @torch.compiler.disable
     def backward(ctx: Any, seed: torch.Tensor) -> tuple[Any, ...]:
         wanted = [number for number, is_wanted in enumerate(ctx.needs_input_grad[3:]) if is_wanted]
         slopes = dict(zip(wanted, _Backward.apply(ctx.call, ctx.ticket, wanted, seed, *ctx.saved_tensors)))
@@ -57,6 +64,65 @@ class _Forward(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, *directions: Any) -> NoReturn:
         raise CeedError(SECOND_DERIVATIVE)
+
+
+class _RelayedCall(Call):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.seeds: dict[float, tuple[torch.Tensor, Any]] = {}
+        """Each with the stream that it is ready on, by a baton's number. Several backward passes may run at once."""
+
+
+class _Solve(torch.autograd.Function):
+    """Autograd gives a node with results on a GPU to another thread. Ctrl-C would not reach an adjoint solve there,
+    and each thread would come back to the solver with cold caches. So this node answers only for a baton on the host,
+    and `_Relay` for the solution."""
+
+    @staticmethod
+    def forward(*operands: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        return _Forward.forward(*operands), _baton(0)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _Forward.setup_context(ctx, inputs, output[0])
+        ctx.mark_non_differentiable(output[0])
+        ctx.set_materialize_grads(False)
+
+    @staticmethod
+    @torch.compiler.disable
+    def backward(ctx: Any, _: None, baton: torch.Tensor) -> tuple[Any, ...]:
+        seed, stream = ctx.call.seeds.pop(baton.item())
+        if stream is None:
+            return _Forward.backward(ctx, seed)
+        with torch.cuda.stream(stream):
+            slopes = _Forward.backward(ctx, seed)
+        # Autograd takes the results of a node on the host to be on one of these, depending on its version.
+        for assumed in {torch.cuda.current_stream(seed.device), torch.cuda.default_stream(seed.device)} - {stream}:
+            assumed.wait_stream(stream)
+        return slopes
+
+    jvp = staticmethod(_Forward.jvp)
+
+
+class _Relay(torch.autograd.Function):
+    @staticmethod
+    def forward(call: _RelayedCall, value: torch.Tensor, baton: torch.Tensor) -> torch.Tensor:
+        return value.detach()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.call = inputs[0]
+
+    @staticmethod
+    @torch.compiler.disable
+    def backward(ctx: Any, seed: torch.Tensor) -> tuple[None, None, torch.Tensor]:
+        number = next(tickets)
+        ctx.call.seeds[number] = seed, torch.cuda.current_stream(seed.device) if seed.is_cuda else None
+        return None, None, _baton(number)
+
+
+def _baton(number: int) -> torch.Tensor:
+    return torch.full((), number, dtype=torch.float64, device="cpu")
 
 
 class _Backward(torch.autograd.Function):
@@ -84,7 +150,8 @@ class _Backward(torch.autograd.Function):
 
 
 # `apply` would read the signature anew in each call, to fill in defaults that these do not have.
-_Forward.forward.__signature__ = _Backward.forward.__signature__ = inspect.signature(lambda *_: None)  # type: ignore[attr-defined]
+for _node in _Forward, _Solve, _Relay, _Backward:
+    _node.forward.__signature__ = inspect.signature(lambda *_: None)  # type: ignore[union-attr]
 
 
 def _tensor(value: Any, dtype: torch.dtype) -> torch.Tensor:

@@ -45,7 +45,7 @@ class Input(NamedTuple):
 class Model(ABC):
     """Its methods run with the inputs in place. `shape` is the result's."""
 
-    takes_guess = False
+    is_solve = False
 
     def __init__(
         self,
@@ -77,14 +77,14 @@ class Model(ABC):
         for shape, (name, allowed, _) in zip(shapes, self.inputs):
             if shape not in allowed:
                 raise CeedError(f"{name!r} must have shape {' or '.join(map(str, allowed))}, not {shape}")
-        if guess is not None and not self.takes_guess:
+        if guess is not None and not self.is_solve:
             raise CeedError("only the function of a Solver takes a guess")
         if guess not in (None, self.shape):
             raise CeedError(f"the guess must have shape {self.shape}, not {guess}")
 
 
 class _Solution(Model):
-    takes_guess = True
+    is_solve = True
 
     def __init__(self, solver: Solver, names: Sequence[str]) -> None:
         gradients = gradients_of(solver)

@@ -1,7 +1,9 @@
 """`to_torch` and `to_jax`."""
 
+import itertools
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -151,6 +153,30 @@ def test_torch_on_a_stream_of_its_own_with_no_copy(torch, resource, monkeypatch,
 
 @slow
 @on_cuda
+@pytest.mark.parametrize("has_stream", [False, True])
+def test_an_adjoint_solve_runs_on_the_caller_s_thread_and_behind_its_seed(torch, resource, monkeypatch, has_stream):
+    """Only that thread would notice Ctrl-C."""
+    device, threads, gradient = torch_device(torch, "gpu"), set(), Solver.gradient
+    monkeypatch.setattr(Solver, "gradient", lambda *given: threads.add(threading.get_ident()) or gradient(*given))
+    ours = torch.cuda.Stream() if has_stream else torch.cuda.default_stream()
+    V = Space(ceedpy.Ceed(resource, stream=ours.cuda_stream), Mesh.box([64]), 2)
+    simulate = ceedpy.to_torch(Solver(V.form(lambda du, k: (-1, k * du), fields={"k": 1.0}), {"all": 0.0}), "k")
+    streams = ours, torch.cuda.Stream(), torch.cuda.Stream()
+    for value, (forward, backward) in enumerate(itertools.product(streams, streams), 1):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(forward):
+            k = torch.full([V.size], value, dtype=torch.float64, device=device, requires_grad=True)
+            later = 1 * simulate(1 * k)
+            (total := (value**3 * later).max()).item()
+            later.register_hook(lambda seed: torch.cuda._sleep(10**8) or 1 * seed)
+        with torch.cuda.stream(backward):
+            (slope,) = torch.autograd.grad(total, k)
+            assert (total.item(), slope.sum().item()) == pytest.approx((value**2 / 8, -value / 8))
+    assert threads == {threading.get_ident()}
+
+
+@slow
+@on_cuda
 def test_tensors_that_are_strided_or_on_the_host_beside_others(torch, ceed):
     device, V = torch_device(torch, "gpu"), Space(ceed, Mesh.box([2]), 2, components=2)
     J = ceedpy.to_torch(V.functional(lambda u, k: k @ u**2, fields={"k": V.interpolate([0.0, 0.0])}), "k")
@@ -275,6 +301,40 @@ def test_a_chain_in_torch(torch, ref):
     assert torch.autograd.gradcheck(lambda k: steps(rod, ceedpy.to_torch, k), [k], eps=1e-5, atol=1e-7, fast_mode=True)
     steps(rod, ceedpy.to_torch, k).sum().backward()
     assert torch.func.grad(lambda k: steps(rod, ceedpy.to_torch, k).sum())(k).detach() == pytest.approx(k.grad)
+
+
+@slow
+@each_ceed
+@each_place
+def test_a_first_call_inside_torch_compile(torch, ceed, place):
+    V, graphs = Space(ceed, Mesh.box([4, 4]), 2), []
+    simulate = ceedpy.to_torch(Solver(V.form(lambda du, k: (-1, k * du), fields={"k": 1.0}), {"all": 0.0}), "k")
+    J = ceedpy.to_torch(V.functional(lambda u: u**2))
+
+    @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+    def step(k):
+        (value := J(simulate(2 * k))).backward()
+        return value
+
+    k = torch.ones(V.size, dtype=torch.float64, device=torch_device(torch, place), requires_grad=True)
+    value = step(k).item()
+    assert k.grad.sum().item() == pytest.approx(-2 * value) != 0  # it is homogeneous of degree -2
+    assert len(graphs) == 1  # the caller's product, and nothing of ours
+
+
+@slow
+def test_backward_passes_that_share_a_graph_keep_their_seeds(torch, ref):
+    """The second begins and ends while the first is on its way to the solver."""
+    rod, slopes = Rod(ref), []
+    u = ceedpy.to_torch(rod.solver, "k")(k := torch.tensor(rod.values[0], requires_grad=True))
+    expected = torch.autograd.grad(u, k, torch.ones_like(u), retain_graph=True)[0]
+
+    def pull_back(factor):
+        slopes.append(torch.autograd.grad(u, k, torch.full_like(u, factor), retain_graph=True)[0] / factor)
+
+    once = u.grad_fn.register_hook(lambda *_: once.remove() or pull_back(3))
+    pull_back(2)
+    assert torch.stack(slopes) == pytest.approx(torch.stack([expected, expected]))
 
 
 @slow
