@@ -110,7 +110,7 @@ def main():
         "zeroing": (switch("zeroes"), cells("14 27 57")),
         "async-copies": (switch("point_buffers", 0, 1), cells("34 37 45 47 57")),
         "two-buffers": (buffered, cells("34 37 44 45 57")),
-        "gather-ahead": (switch("turns", 1, 2), cells("53r 57r 37r 57")),
+        "gather-ahead": (switch("turns", 1, 2), cells("34 44 53r 57r 37r 57")),
         "slices": (instead(held_factors=1, threads=128, registers=96), cells("31r 51r 52r")),
         "fences": (switch("fences"), cells("37r 38r")),
         "whole": (instead(whole=False, tensor_cores=True), simplices(2)),

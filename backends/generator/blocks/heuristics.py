@@ -152,19 +152,18 @@ class _Work:
     @property
     def copies_early(self) -> bool:
         """Without copies to share with, or a long interpolation to hide behind, it only costs shared memory."""
-        flow = self.flow
-        stored = sum(stream.components for stream in flow.direct if lies_in_runs(stream, flow, self.target))
-        hides = self.Q in self.measured.hide_copies and flow.copies == 1 and not self.is_collocated
-        pays = self.is_heavy or ((self.splits or hides) and not self.has_linear)
-        return self.target.async_copies and stored > 1 and pays
+        hides = self.Q in self.measured.hide_copies and self.flow.copies == 1 and not self.is_collocated
+        return self._has_data_to_copy and (self.is_heavy or ((self.splits or hides) and not self.has_linear))
 
     @property
     def gathers_ahead(self) -> bool:
-        interpolating = self.copies_early and not self.is_collocated
-        recomputing = self._suits_a_small_block and self.flow.copies == 1
-        interpolating &= self.Q in self.measured.gather_ahead_stored
-        recomputing &= self.Q in self.measured.gather_ahead_recomputed
-        return self.target.async_copies and not self.held and (interpolating or recomputing)
+        waits_for_data = self.copies_early or (self._has_data_to_copy and self.flow.copies == 1 and not self.has_linear)
+        return waits_for_data and self.Q in self.measured.gather_ahead and not (self.is_collocated or self.held)
+
+    @property
+    def _has_data_to_copy(self) -> bool:
+        in_runs = (stream for stream in self.flow.direct if lies_in_runs(stream, self.flow, self.target))
+        return self.target.async_copies and sum(stream.components for stream in in_runs) > 1
 
     @property
     def keeps_indices(self) -> bool:

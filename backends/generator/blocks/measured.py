@@ -34,8 +34,7 @@ class Measured:
 
     hide_copies: Container[int]
     """Lengths at which a scalar field's interpolation takes long enough to hide the copying of data at the points."""
-    gather_ahead_stored: Container[int]
-    gather_ahead_recomputed: Container[int]
+    gather_ahead: Container[int]
     """Lengths at which double buffering gains more than the registers and the L1 cache that it takes."""
     adjacent_copies: int
     """The most points on a line at which copies that share copied data are better as neighbouring threads."""
@@ -65,9 +64,8 @@ MEASURED = {
     # benchmarks/features.py times one choice on and off, and docs/performance.md has its ratios; the option `tune`
     # searches them all. Longer lines follow degree 8.
     "sm_90": Measured(
-        hide_copies={6, *range(9, NODES_1D + 1)},
-        gather_ahead_stored={6},
-        gather_ahead_recomputed={4},
+        hide_copies=range(9, NODES_1D + 1),
+        gather_ahead={6},
         adjacent_copies=6,
         whole_line=(90, 108, 180),
         light_and_heavy=(60, 200),
