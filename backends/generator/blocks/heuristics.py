@@ -71,7 +71,7 @@ def default_tuning(flow: Dataflow, target: Target) -> Tuning:
         zeroes=len(flow.Q) == 3 and all(max(stream.P) > 2 for stream in flow.outputs) and not work.is_heavy,
         splits=work.splits,
         copies_adjacent=not work.copies_early or measured.adjacent_copies >= work.Q,
-        fences=work.has_linear and not (work.is_collocated or work.is_light) and work.registers >= 128,
+        fences=work.fences,
     )
 
 
@@ -119,12 +119,13 @@ class _Work:
         most_values, registers = measured.planes.get((P, max(flow.Q)), (0, 0))
         is_scalar = flow.copies == 1 and all(stream.components == 1 for stream in flow.outputs)
         if self.has_linear and is_scalar and values <= most_values and inlined_size(flow.graph) <= SHORT_PHYSICS:
-            return Tuning(128, registers, held_factors=2)
+            return Tuning(128, registers, keeps_indices=False, zeroes=False, held_factors=2, constant_memory=False)
         return None
 
     @property
     def threads(self) -> int:
-        if self.is_light and self.flow.copies == 1 and self.measured.large_block <= self.Q and not self.has_linear:
+        is_long = self.Q in self.measured.large_block_linear if self.has_linear else self.measured.large_block <= self.Q
+        if self.is_light and self.flow.copies == 1 and is_long:
             return 256
         return _SMALL_BLOCK if self._suits_a_small_block else 128
 
@@ -151,14 +152,21 @@ class _Work:
 
     @property
     def copies_early(self) -> bool:
-        """Without copies to share with, or a long interpolation to hide behind, it only costs shared memory."""
+        """Without copies to share with, or arithmetic to hide behind, it only costs shared memory."""
         hides = self.Q in self.measured.hide_copies and self.flow.copies == 1 and not self.is_collocated
-        return self._has_data_to_copy and (self.is_heavy or ((self.splits or hides) and not self.has_linear))
+        pays = not (self.splits or self.is_collocated) if self.has_linear else self.splits or hides
+        return self._has_data_to_copy and (self.is_heavy or pays)
 
     @property
     def gathers_ahead(self) -> bool:
-        waits_for_data = self.copies_early or (self._has_data_to_copy and self.flow.copies == 1 and not self.has_linear)
-        return waits_for_data and self.Q in self.measured.gather_ahead and not (self.is_collocated or self.held)
+        pays = self.is_heavy or ((self.splits or self.flow.copies == 1) and not self.has_linear)
+        suits = self.Q in self.measured.gather_ahead and not (self.is_collocated or self.held)
+        return self._has_data_to_copy and pays and suits
+
+    @property
+    def fences(self) -> bool:
+        reads_ahead = self.copies_early and self.stored <= self.measured.little_data and not self.is_heavy
+        return self.has_linear and not (self.is_collocated or self.is_light or reads_ahead) and self.registers >= 128
 
     @property
     def _has_data_to_copy(self) -> bool:

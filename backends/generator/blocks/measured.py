@@ -46,7 +46,12 @@ class Measured:
     registers: Mapping[str, Mapping[int, int]]
     """For each of `_Work.kind`, from the most that a line takes to what its thread gets. A longer line gets all."""
     large_block: int
-    """The length from which light physics on a scalar field is better in blocks of 256 threads."""
+    large_block_linear: Container[int]
+    """The length from which light physics on a scalar field is better in blocks of 256 threads, and those at which it
+    is beside a linear field."""
+    little_data: int
+    """Up to so many numbers at a point, if they are copied early, reading them ahead is worth more than the registers
+    that a fence spares. Without the copy, leaving the fence out gives 0.69 to 1.14 of the rate, by no known rule."""
     short_line: int
     """The most length at which light physics needs no more registers for a linear field."""
     keep_indices: tuple[int, int]
@@ -81,6 +86,8 @@ MEASURED = {
             "plain": {0: 96, 72: 128, 108: 168},
         },
         large_block=7,
+        large_block_linear={7, 9},
+        little_data=4,
         short_line=7,
         keep_indices=(6, 8),
         whole_hexahedra={(2, 2): {(4, SHORT_PHYSICS): 128, (9, 200): 255}, (2, 3): {(4, SHORT_PHYSICS): 255}},
