@@ -114,6 +114,21 @@ def spots(u, du):
     return [rate - 0.04 * (1 - u[0]), 0.1 * u[1] - rate], np.array([2 * du[0], du[1]])
 
 
+def soil(u, du):
+    """Richards's equation, with Gardner's conductivity."""
+    return np.exp(u), np.exp(2 * u) * (du + EYE[2])
+
+
+def chemotaxis(u, du):
+    """Keller and Segel's cells, and what attracts them."""
+    return [u[0] * (u[0] - 1), u[1] - u[0]], np.array([du[0] - 3 * u[0] * du[1], du[1]])
+
+
+def ions(u, du):
+    """Poisson, Nernst and Planck's equations, for two concentrations and a potential."""
+    return [u[0], u[1], u[1] - u[0]], np.array([du[0] + u[0] * du[2], du[1] - u[1] * du[2], 0.1 * du[2]])
+
+
 class Law(NamedTuple):
     function: Callable
     means: list
@@ -149,6 +164,9 @@ LAWS = {
     "glacier": Law(glacier, [0.5] * 3, has_pressure=True),
     "sound": Law(sound, [0.5] * 4, family="discontinuous"),
     "spots": Law(spots, [0.5, 0.3], dimension=2),
+    "soil": Law(soil, [-0.5]),
+    "chemotaxis": Law(chemotaxis, [0.5, 0.3]),
+    "ions": Law(ions, [1.0, 0.8, 0.0], dimension=2),
 }
 
 

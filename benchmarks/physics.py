@@ -17,9 +17,9 @@ CASES = {
     "plasticity:2 plasticity:2:j "
     "viscous-gas:2 viscous-gas:3 mooney-rivlin:3 mooney-rivlin:2:j mooney-rivlin:3:js flame:2 flame:4:j "
     "stokes:2 stokes:4 transport:2 transport:4 shallow-water:2 shallow-water:4 plane-strain:2 plane-diffusion:6 "
-    "plane-flow:3:j",
-    "unseen": "soap-film:2 soap-film:4:j phase-field:3 phase-field:2:j hot-solid:2 hot-solid:3:j burgers:4 "
-    "burgers:2:js glacier:2 glacier:3:j sound:2 sound:4 spots:3 spots:5:j",
+    "plane-flow:3:j soap-film:2 soap-film:4:j phase-field:3 phase-field:2:j phase-field:4:j spots:3 spots:5:j",
+    "unseen": "soil:2 soil:4:j chemotaxis:3 chemotaxis:4:j hot-solid:2 hot-solid:3:j burgers:4 "
+    "burgers:2:js glacier:2 glacier:3:j sound:2 sound:4 ions:3 ions:5:j",
 }
 """The generator's defaults come from timings of the first kinds alone. A kind that they are fitted to moves there."""
 
