@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..interface.memory.vector import Vector
 from .matrix_free import MatrixFree
 from .preconditioners.cycle import Inverse
-from .workspace import like
+from .workspace import like, weighted_norm
 
 Watch = Callable[[int, float], bool]
 """From an iteration's number and relative residual, to whether the solve should give up."""
@@ -59,8 +59,7 @@ class Method(ABC):
                         return Outcome(iterations, norm)
             if norm <= rtol and not verifies:
                 return Outcome(iterations, norm)
-            r = self._true_residual(b)
-            before, residual = residual, (r if weights is None else like(r).pointwise_mult(r, weights)).norm() / scale
+            before, residual = residual, weighted_norm(self._true_residual(b), weights) / scale
         return Outcome(iterations, residual)
 
     def _true_residual(self, b: Vector) -> Vector:

@@ -8,7 +8,7 @@ import numpy as np
 from ..interface.memory.entrywise import Entrywise
 from ..interface.memory.vector import Vector
 from .linearisation import Linearisation
-from .workspace import NotFiniteError, like, rough, run
+from .workspace import NotFiniteError, like, rough, run, weighted_norm
 
 _WEIGHT = Entrywise(lambda a, b: np.where((a == 0) & (b == 0), 1, 2 / (abs(a) + abs(b))))
 _TIMES_ROOT = Entrywise(lambda x, w: np.sqrt(w) * x)
@@ -36,7 +36,7 @@ class RowScales:
         return self._problem.held.clear(rough(self.weights, seed))
 
     def norm(self, r: Vector) -> float:
-        return like(r).pointwise_mult(r, self.weights).norm()
+        return weighted_norm(r, self.weights)
 
     def is_symmetric(self) -> bool:
         """By a trial with two vectors, which are scaled so that every row counts alike."""

@@ -47,13 +47,12 @@ def impose_conditions(problem: Linearisation, residual: Residual, solver: StepSo
     if problem.is_held and not problem.is_constant:
         (jump := like(u)).copy_from(u)
         # Moving the boundary alone would crush the cells next to it, so the inside follows.
-        if (
-            problem.impose(jump).axpy(-1, u).norm() > 0
-            and 0 < (norm := (forces := problem.response(jump)).norm()) < math.inf
-        ):
-            predicted = residual(u).axpy(1, forces).norm()
-            step, iterations, _ = solver.solve(forces, norm, LOOSEST_STEP, show)
-            u.axpy(-1, step)
+        if problem.impose(jump).axpy(-1, u).norm() > 0:
+            forces = problem.response(jump)
+            if 0 < (norm := forces.norm()) < math.inf:
+                predicted = residual(u).axpy(1, forces).norm()
+                step, iterations, _ = solver.solve(forces, norm, LOOSEST_STEP, show)
+                u.axpy(-1, step)
     problem.impose(u)
     return predicted if math.isfinite(predicted) else 0.0, iterations
 

@@ -39,6 +39,10 @@ def like(vector: Vector) -> Vector:
     return Vector(Context.of(vector), len(vector))
 
 
+def weighted_norm(r: Vector, weights: Vector | None) -> float:
+    return (r if weights is None else like(r).pointwise_mult(r, weights)).norm()
+
+
 def run(operation: Entrywise, inputs: Sequence[Vector], output: Vector, *scalars: float) -> None:
     """As `compute`, for one output and no reduction."""
     kernel, state = Context.of(output).backend.vector_kernel(operation.plan(output.dtype)), state_of(output)
